@@ -1,0 +1,1 @@
+//! Subgrant's tool catalog, decision service, tower layer and pre-tool hook.

@@ -1,0 +1,1 @@
+//! Subgrant's MCP proxy.

@@ -1,0 +1,1 @@
+//! SQLite and Redis stores for Subgrant.

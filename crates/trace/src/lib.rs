@@ -1,0 +1,1 @@
+//! Reads Subgrant's audit log: delegation trees, combined reach, replay and suggestions.

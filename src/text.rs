@@ -1,0 +1,102 @@
+//! Shows untrusted text to people without letting it steer a terminal or leak a credential.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::wire::Kind;
+
+const QUOTED_CHARS: usize = 200;
+const LISTED_ITEMS: usize = 12;
+/// No credential is shorter: each holds 32 secret bytes.
+const CREDENTIAL_CHARS: usize = 43;
+
+/// Escapes control, bidirectional and other invisible characters, and hides credentials.
+pub fn printable(text: &str) -> String {
+    const HARMLESS: [char; 3] = ['"', '\'', '\\'];
+    let mut shown = String::with_capacity(text.len());
+    for part in redact(text).split_inclusive(HARMLESS) {
+        let body = part.strip_suffix(HARMLESS).unwrap_or(part);
+        shown.extend(body.escape_debug());
+        shown.push_str(&part[body.len()..]);
+    }
+    shown
+}
+
+/// Puts `text` in double quotes for a message: escaped, without credentials, cut if long.
+pub fn quote(text: &str) -> String {
+    let text = redact(text);
+    match text.char_indices().nth(QUOTED_CHARS) {
+        Some((end, _)) => format!("{:?}…", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
+
+/// Replaces whatever looks like a token, key, proof or approval.
+pub fn redact(text: &str) -> Cow<'_, str> {
+    let mut shown = String::new();
+    let mut rest = text;
+    while let Some(secret) = find_credential(rest) {
+        shown.push_str(&rest[..secret.start]);
+        shown.push_str("[redacted]");
+        rest = &rest[secret.end..];
+    }
+    if shown.is_empty() { text.into() } else { (shown + rest).into() }
+}
+
+/// Whether `text` holds what looks like a token, key, proof or approval.
+pub fn holds_credential(text: &str) -> bool {
+    find_credential(text).is_some()
+}
+
+/// The first run of base64url characters that follows a credential's prefix.
+fn find_credential(text: &str) -> Option<Range<usize>> {
+    if text.len() < CREDENTIAL_CHARS {
+        return None;
+    }
+    let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
+    text.match_indices('_')
+        .map(|(underscore, _)| underscore + 1)
+        .filter(|&start| Kind::CREDENTIALS.iter().any(|kind| text[..start].ends_with(kind.prefix)))
+        .map(|start| start..start + text[start..].bytes().take_while(is_base64).count())
+        .find(|run| run.len() >= CREDENTIAL_CHARS)
+}
+
+/// Joins names for a message, leaving out the tail of a long list.
+pub(crate) fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<String> = names.by_ref().take(LISTED_ITEMS).map(printable).collect();
+    match (shown.is_empty(), names.count()) {
+        (true, _) => "(none)".into(),
+        (false, 0) => shown.join(", "),
+        (false, more) => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// Drops what files and terminals put around a value: white space and a byte-order mark.
+pub(crate) fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+}
+
+/// Makes serde use a type's `Display` and `FromStr`.
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+
+        impl std::fmt::Debug for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                std::fmt::Display::fmt(self, f)
+            }
+        }
+    };
+}
+pub(crate) use serde_as_text;

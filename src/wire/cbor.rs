@@ -1,0 +1,296 @@
+//! CBOR with one spelling for each value: definite lengths and shortest integers only.
+
+use std::convert::Infallible;
+
+use minicbor::data::{Int, Type};
+use minicbor::{Decoder, Encoder};
+
+use crate::Error;
+
+/// Why some bytes are not in the format. It never quotes them: they may be a secret.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Malformed(pub &'static str);
+
+impl Malformed {
+    /// Refuses with `why` unless the condition holds.
+    #[inline]
+    pub fn unless(holds: bool, why: &'static str) -> Result<(), Self> {
+        if holds { Ok(()) } else { Err(Self(why)) }
+    }
+
+    pub fn in_a(self, what: &'static str) -> Error {
+        Error::Malformed { what, why: self.0 }
+    }
+}
+
+impl From<minicbor::decode::Error> for Malformed {
+    #[cold]
+    fn from(error: minicbor::decode::Error) -> Self {
+        Self(if error.is_end_of_input() { "it is cut short" } else { "a field has the wrong type" })
+    }
+}
+
+/// Reads by borrowing, and refuses the other spellings that a CBOR decoder accepts.
+pub(crate) struct Reader<'a>(Decoder<'a>);
+
+impl<'a> Reader<'a> {
+    #[inline]
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self(Decoder::new(bytes))
+    }
+
+    #[inline]
+    pub fn uint(&mut self) -> Result<u64, Malformed> {
+        let start = self.0.position();
+        let value = self.0.u64()?;
+        self.shortest(start, value)
+    }
+
+    pub fn int(&mut self) -> Result<i128, Malformed> {
+        let start = self.0.position();
+        let value = i128::from(self.0.int()?);
+        // The head of a negative integer holds its complement; either way it fits 64 bits.
+        self.shortest(start, value.max(!value) as u64)?;
+        Ok(value)
+    }
+
+    #[inline]
+    pub fn level(&mut self) -> Result<u8, Malformed> {
+        u8::try_from(self.uint()?).map_err(|_| Malformed("a tier, class or depth is over 255"))
+    }
+
+    pub fn float(&mut self) -> Result<f64, Malformed> {
+        Malformed::unless(self.peek()? == Type::F64, "a float is not 64 bits wide")?;
+        Ok(self.0.f64()?)
+    }
+
+    #[inline]
+    pub fn bool(&mut self) -> Result<bool, Malformed> {
+        Ok(self.0.bool()?)
+    }
+
+    pub fn null(&mut self) -> Result<(), Malformed> {
+        Ok(self.0.null()?)
+    }
+
+    #[inline]
+    pub fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
+        let start = self.0.position();
+        let bytes = self.0.bytes()?;
+        self.shortest(start + bytes.len(), bytes.len() as u64)?;
+        Ok(bytes)
+    }
+
+    #[inline]
+    pub fn fixed<const N: usize>(&mut self) -> Result<&'a [u8; N], Malformed> {
+        self.bytes()?.try_into().map_err(|_| Malformed("a tag, id or digest has the wrong size"))
+    }
+
+    #[inline]
+    pub fn text(&mut self) -> Result<&'a str, Malformed> {
+        let start = self.0.position();
+        let text = self.0.str()?;
+        self.shortest(start + text.len(), text.len() as u64)?;
+        Ok(text)
+    }
+
+    #[inline]
+    pub fn names(&mut self) -> Result<Names<'a>, Malformed> {
+        let text = self.text()?;
+        Malformed::unless(text.is_empty() || text.ends_with('\0'), "a set does not end in NUL")?;
+        Ok(Names(text))
+    }
+
+    #[inline]
+    pub fn array(&mut self) -> Result<u64, Malformed> {
+        let start = self.0.position();
+        let length = self.0.array()?.ok_or(Malformed("an array has no length"))?;
+        self.shortest(start, length)
+    }
+
+    pub fn tuple(&mut self, length: u64) -> Result<(), Malformed> {
+        Malformed::unless(self.array()? == length, "an array has the wrong length")
+    }
+
+    #[inline]
+    pub fn map(&mut self) -> Result<u64, Malformed> {
+        let start = self.0.position();
+        let length = self.0.map()?.ok_or(Malformed("a map has no length"))?;
+        self.shortest(start, length)
+    }
+
+    /// Checks every element of an array with `read`, and keeps the bytes to read them again.
+    pub fn items<T>(
+        &mut self,
+        read: fn(&mut Self) -> Result<T, Malformed>,
+    ) -> Result<Items<'a>, Malformed> {
+        let length = self.array()?;
+        let start = self.0.position();
+        for _ in 0..length {
+            read(self)?;
+        }
+        Ok(Items(&self.0.input()[start..self.0.position()]))
+    }
+
+    pub fn peek(&self) -> Result<Type, Malformed> {
+        Ok(self.0.datatype()?)
+    }
+
+    #[inline]
+    pub fn rest(&self) -> &'a [u8] {
+        &self.0.input()[self.0.position()..]
+    }
+
+    #[inline]
+    pub fn finish(&self) -> Result<(), Malformed> {
+        Malformed::unless(self.rest().is_empty(), "bytes follow its end")
+    }
+
+    /// Passes `value` on if the bytes read since `start` are as few as it needs.
+    #[inline]
+    fn shortest(&self, start: usize, value: u64) -> Result<u64, Malformed> {
+        let needed = match value {
+            0..24 => 1,
+            24..0x100 => 2,
+            0x100..0x1_0000 => 3,
+            0x1_0000..0x1_0000_0000 => 5,
+            _ => 9,
+        };
+        Malformed::unless(self.0.position() - start == needed, "a number or length is padded")?;
+        Ok(value)
+    }
+}
+
+/// A set of names: one text in which each is followed by NUL, so that it is borrowed whole.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Names<'a>(&'a str);
+
+impl<'a> Names<'a> {
+    pub fn is_empty(self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The bytes that one pass over the set reads.
+    pub fn size(self) -> usize {
+        self.0.len()
+    }
+
+    pub fn to_vec(self) -> Vec<String> {
+        self.map(str::to_owned).collect()
+    }
+}
+
+impl<'a> Iterator for Names<'a> {
+    type Item = &'a str;
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a str> {
+        let end = self.0.bytes().position(|byte| byte == 0)?;
+        let name = &self.0[..end];
+        self.0 = &self.0[end + 1..];
+        Some(name)
+    }
+}
+
+/// The elements of an array that [`Reader::items`] has checked.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Items<'a>(&'a [u8]);
+
+impl<'a> Items<'a> {
+    /// The bytes that one pass over the elements reads.
+    pub fn size(self) -> usize {
+        self.0.len()
+    }
+
+    /// Reads the elements again with the function that checked them.
+    #[inline]
+    pub fn read<T>(
+        self,
+        read: fn(&mut Reader<'a>) -> Result<T, Malformed>,
+    ) -> impl Iterator<Item = T> {
+        let mut reader = Reader::new(self.0);
+        std::iter::from_fn(move || {
+            // Stopping early would skip a caveat, so a mismatch of readers must not be quiet.
+            (!reader.rest().is_empty()).then(|| read(&mut reader).expect("checked when first read"))
+        })
+    }
+}
+
+/// Where a [`Writer`] puts its bytes: somewhere that cannot fail.
+pub(crate) trait Sink: minicbor::encode::Write<Error = Infallible> {}
+
+impl<W: minicbor::encode::Write<Error = Infallible>> Sink for W {}
+
+/// Writes the spelling that [`Reader`] accepts.
+pub(crate) struct Writer<W = Vec<u8>>(Encoder<W>);
+
+macro_rules! forward {
+    ($($method:ident($type:ty) => $encode:ident;)*) => {$(
+        #[inline]
+        pub fn $method(&mut self, value: $type) -> &mut Self {
+            let _infallible = self.0.$encode(value);
+            self
+        }
+    )*};
+}
+
+impl<W: Sink> Writer<W> {
+    pub fn to(sink: W) -> Self {
+        Self(Encoder::new(sink))
+    }
+
+    forward! {
+        uint(u64) => u64;
+        float(f64) => f64;
+        bool(bool) => bool;
+        bytes(&[u8]) => bytes;
+        text(&str) => str;
+    }
+
+    pub fn int(&mut self, value: i128) -> &mut Self {
+        let _infallible = self.0.int(Int::try_from(value).expect("integers here fit 64 bits"));
+        self
+    }
+
+    pub fn null(&mut self) -> &mut Self {
+        let _infallible = self.0.null();
+        self
+    }
+
+    pub fn array(&mut self, length: usize) -> &mut Self {
+        let _infallible = self.0.array(length as u64);
+        self
+    }
+
+    pub fn map(&mut self, length: usize) -> &mut Self {
+        let _infallible = self.0.map(length as u64);
+        self
+    }
+
+    pub fn names(&mut self, names: &[String]) -> &mut Self {
+        let _infallible = self.0.str_len(names.iter().map(|name| name.len() as u64 + 1).sum());
+        for name in names {
+            self.raw(name.as_bytes()).raw(b"\0");
+        }
+        self
+    }
+
+    /// Appends bytes that are already encoded.
+    pub fn raw(&mut self, bytes: &[u8]) -> &mut Self {
+        let Ok(()) = self.0.writer_mut().write_all(bytes);
+        self
+    }
+
+    pub fn finish(self) -> W {
+        self.0.into_writer()
+    }
+}
+
+impl Writer {
+    /// The bytes that `write` produces.
+    pub fn collect(write: impl FnOnce(&mut Self)) -> Vec<u8> {
+        let mut writer = Self::to(Vec::with_capacity(128));
+        write(&mut writer);
+        writer.finish()
+    }
+}
