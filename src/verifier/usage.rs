@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Verified, Verifier};
 use crate::store::Counter;
-use crate::{Amount, Denial, HopId, Rate, Reason};
+use crate::{Action, Amount, Denial, Grant, HopId, Rate, Reason};
 
 /// The counters of one hop. What is used includes every hop below; what is left takes every
 /// hop above into account, and is none where nothing limits it.
@@ -80,5 +80,31 @@ impl Verifier {
             }
             Ok(usage)
         })
+    }
+
+    /// Limits a sub-agent's grant to the steps and budget that its lead has left now, wherever
+    /// the grant names none of its own. The lead's counters bind it either way; this lets the
+    /// sub-agent read its allowance from its token.
+    ///
+    /// # Errors
+    /// If the lead can no longer call, or has counters and the store does not answer.
+    pub fn pass_down<S, E>(
+        &self,
+        lead: &Verified,
+        mut grant: Grant<S, E>,
+    ) -> Result<Grant<S, E>, Denial> {
+        let hops = lead.token.views();
+        self.evaluation(&Action::new(""), (self.clock)()).clear_standing(hops)?;
+        if self.store.is_some()
+            || hops.iter().any(|hop| hop.steps.is_some() || hop.budget.is_some())
+        {
+            self.ask_standing(hops, None, true, (self.clock)())?;
+            if let Some(usage) = self.usage(lead)?.pop() {
+                let caveats = &mut grant.terms.caveats;
+                caveats.steps = caveats.steps.or(usage.steps_left);
+                caveats.budget = caveats.budget.or(usage.budget_left);
+            }
+        }
+        Ok(grant)
     }
 }

@@ -1,0 +1,221 @@
+//! Finds the file that a tool would really reach by a path, or refuses to guess.
+
+use std::ffi::OsStr;
+use std::io::{self, ErrorKind};
+use std::path::{Component, Path, PathBuf};
+use std::{env, fs};
+
+use subgrant::text::quote;
+use subgrant::{Caveats, Denial, Reason, path};
+use unicode_normalization::UnicodeNormalization;
+
+use crate::Error;
+
+/// Linux's own limits.
+const LONGEST_PATH: usize = 4096;
+const MOST_LINKS: usize = 40;
+
+/// Resolves `~`, relative paths, `..`, symlinks and files that do not exist yet.
+#[derive(Debug, Clone, Default)]
+pub struct Paths {
+    base: Option<PathBuf>,
+    user_home: Option<PathBuf>,
+    protected: Vec<String>,
+}
+
+impl Paths {
+    /// For a tool of which nothing is known: it refuses relative paths and `~`.
+    pub fn absolute_only() -> Self {
+        Self::default()
+    }
+
+    /// For a tool that shares this process's working directory and user.
+    pub fn of_this_process() -> Self {
+        Self { base: env::current_dir().ok(), user_home: env::home_dir(), protected: Vec::new() }
+    }
+
+    /// Sets the absolute directory at which relative paths start; with none, they are refused.
+    #[must_use]
+    pub fn base(self, base: Option<PathBuf>) -> Self {
+        Self { base, ..self }
+    }
+
+    /// Sets what `~` stands for; with none, it is refused.
+    #[must_use]
+    pub fn user_home(self, user_home: Option<PathBuf>) -> Self {
+        Self { user_home, ..self }
+    }
+
+    /// Has [`Paths::for_action`] refuse a file or folder whatever the token says.
+    ///
+    /// # Errors
+    /// If it has no real path.
+    pub fn protect(mut self, secret: &Path) -> Result<Self, Error> {
+        let absolute = std::path::absolute(secret).map_err(Error::io("resolve", secret))?;
+        self.protected
+            .push(follow(&absolute).and_then(into_text).map_err(Error::io("resolve", secret))?);
+        Ok(self)
+    }
+
+    /// The real path of one that an action touches.
+    ///
+    /// # Errors
+    /// A `workspace` denial if it has none, is protected or, for a recursive action, contains
+    /// what is protected.
+    pub fn for_action(&self, path: &str, recursive: bool) -> Result<String, Denial> {
+        let real = self
+            .resolve(path)
+            .map_err(|error| Denial::new(Reason::Workspace, error.to_string()))?;
+        let reaches = |secret: &String| {
+            path::contains(secret, &real) || recursive && path::contains(&real, secret)
+        };
+        if self.protected.iter().any(reaches) {
+            return Err(Denial::new(
+                Reason::Workspace,
+                format!("path {} reaches Subgrant's own files", quote(path)),
+            ));
+        }
+        Ok(real)
+    }
+
+    /// The function for [`Action::resolver`](subgrant::Action::resolver).
+    pub fn resolver(&self) -> impl Fn(&str) -> Option<String> + Sync {
+        |path| self.resolve(path).ok()
+    }
+
+    /// Replaces the directories of a new grant with their real paths, since actions' paths
+    /// will be real ones: its workspace, its exclusions and its `under` rules.
+    ///
+    /// # Errors
+    /// If one has no real path.
+    pub fn resolve_directories(&self, caveats: &mut Caveats) -> Result<(), Error> {
+        for directory in caveats.workspace.iter_mut().flatten().chain(&mut caveats.exclude) {
+            *directory = self.resolve(directory)?;
+        }
+        for rule in &mut caveats.args {
+            if let Some(directory) = rule.directory() {
+                *rule = format!(
+                    "{}:{} under {}",
+                    rule.scope(),
+                    rule.argument(),
+                    self.resolve(directory)?
+                )
+                .parse()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The absolute path with no link in it.
+    ///
+    /// # Errors
+    /// If it cannot be told, or tools would disagree on it.
+    pub fn resolve(&self, path: &str) -> Result<String, Error> {
+        self.real(path).map_err(|why| {
+            Error::Unresolved(format!("path {} cannot be resolved: {why}", quote(path)))
+        })
+    }
+
+    fn real(&self, path: &str) -> io::Result<String> {
+        let absolute = into_text(self.absolute(path)?)?;
+        // Some tools drop `a/..` as text, and the kernel follows `a` first.
+        let as_text =
+            path::clean(&absolute).ok_or_else(|| refusal("it is not absolute, or holds NUL"))?;
+        let real = follow(Path::new(&*as_text))?;
+        if absolute.contains("/..") && follow(Path::new(&absolute))? != real {
+            return Err(refusal("it has .. after a symlink, which tools read in two ways"));
+        }
+        into_text(real)
+    }
+
+    fn absolute(&self, path: &str) -> io::Result<PathBuf> {
+        if path.is_empty() || path.len() > LONGEST_PATH {
+            return Err(refusal("it is empty or longer than 4096 bytes"));
+        }
+        // Some tools trim a path or read it as a URL, and others take it as it stands.
+        if path.trim() != path || path.starts_with(['"', '\'']) || path.starts_with("file:") {
+            return Err(refusal("it has spaces or quotes around it, or is a URL"));
+        }
+        let (start, rest) = match path.strip_prefix('~') {
+            None if path.starts_with('/') => return Ok(path.into()),
+            None => (
+                self.base.as_ref().ok_or("it is relative, and the tool's directory is not known"),
+                path,
+            ),
+            Some(rest) if rest.is_empty() || rest.starts_with('/') => (
+                self.user_home.as_ref().ok_or("the tool's home directory is not known"),
+                rest.trim_start_matches('/'),
+            ),
+            Some(_) => return Err(refusal("it may name another user's home directory")),
+        };
+        Ok(start.map_err(refusal)?.join(rest))
+    }
+}
+
+/// Like `realpath`, but it goes on past names that do not exist, and follows a dangling link,
+/// since writing to one creates its target.
+fn follow(absolute: &Path) -> io::Result<PathBuf> {
+    let mut real = PathBuf::new();
+    walk(&mut real, absolute, &mut 0)?;
+    Ok(real)
+}
+
+fn walk(real: &mut PathBuf, path: &Path, links: &mut usize) -> io::Result<()> {
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(real.pop()),
+            Component::CurDir => {}
+            Component::RootDir | Component::Prefix(_) => real.push(component),
+            Component::Normal(name) => {
+                let entry = real.join(name);
+                match fs::read_link(&entry) {
+                    Ok(_) if real.starts_with("/proc") => {
+                        return Err(refusal("a link in /proc differs between processes"));
+                    }
+                    Ok(_) if *links == MOST_LINKS => {
+                        return Err(refusal("it has too many symlinks"));
+                    }
+                    Ok(target) => {
+                        *links += 1;
+                        walk(real, &target, links)?;
+                    }
+                    Err(error) if error.kind() == ErrorKind::NotFound && has_twin(real, name) => {
+                        return Err(refusal(
+                            "an existing name differs from it only in Unicode form",
+                        ));
+                    }
+                    // It is not there yet, or is there and is no link.
+                    Err(error)
+                        if matches!(
+                            error.kind(),
+                            ErrorKind::NotFound | ErrorKind::InvalidInput
+                        ) =>
+                    {
+                        *real = entry
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether a tool that falls back on Unicode equivalence would take another entry for `missing`.
+fn has_twin(directory: &Path, missing: &OsStr) -> bool {
+    let missing = missing.to_string_lossy();
+    let mut entries = fs::read_dir(directory).into_iter().flatten().flatten();
+    entries.any(|entry| {
+        let name = entry.file_name();
+        let name = name.to_string_lossy();
+        !(name.is_ascii() && missing.is_ascii()) && name.nfc().eq(missing.nfc())
+    })
+}
+
+fn into_text(path: PathBuf) -> io::Result<String> {
+    path.into_os_string().into_string().map_err(|_| refusal("its real path is not UTF-8"))
+}
+
+fn refusal(why: &'static str) -> io::Error {
+    io::Error::other(why)
+}
