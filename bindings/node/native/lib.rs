@@ -1,0 +1,1 @@
+//! The native half of the npm package. It only converts: every rule is the library's.
