@@ -1,8 +1,10 @@
 //! The `subgrant` command.
 
 mod gateway;
+mod input;
 mod insight;
 mod mcp;
+mod output;
 mod tokens;
 
 use std::process::ExitCode;
@@ -30,8 +32,5 @@ fn main() -> ExitCode {
         Command::Mcp(command) => command.run(),
         Command::Insight(command) => command.run(),
     };
-    outcome.unwrap_or_else(|error| {
-        eprintln!("subgrant: {}", subgrant::text::printable(&format!("{error:#}")));
-        ExitCode::from(2)
-    })
+    outcome.unwrap_or_else(|error| output::fail(&error))
 }

@@ -1,0 +1,62 @@
+//! What a command prints, and the status with which it ends.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use serde::Serialize;
+use subgrant::text::printable;
+use subgrant::{Denial, Error, ReportError, Status};
+
+/// The status of a denied action, or of a refused delegation, report or approval.
+pub const REFUSED: u8 = 1;
+/// The status of a wrong call or a broken set-up.
+pub const WRONG_CALL: u8 = 2;
+/// The status of an action that waits for approval.
+pub const NEEDS_APPROVAL: u8 = 3;
+
+/// Prints a line on standard output. A reader that has left is no error, so that the command
+/// still ends with the status of its decision.
+pub fn line(text: impl Display) -> anyhow::Result<()> {
+    // One write, so that the lines of commands that share a pipe do not mix.
+    match io::stdout().write_all(format!("{text}\n").as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
+}
+
+/// Prints a value as one line of JSON.
+pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
+    line(serde_json::to_string(value)?)
+}
+
+/// Prints a line for the person, on standard error.
+pub fn note(text: impl Display) {
+    // There is nowhere left to report that this failed.
+    let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
+}
+
+/// The exit status of a decision.
+pub fn status(decision: Status) -> ExitCode {
+    match decision {
+        Status::Allow => ExitCode::SUCCESS,
+        Status::Deny => REFUSED.into(),
+        Status::NeedsApproval => NEEDS_APPROVAL.into(),
+    }
+}
+
+/// Reports the error that ended a command, and gives its exit status.
+pub fn fail(error: &anyhow::Error) -> ExitCode {
+    note(format_args!("subgrant: {}", printable(&format!("{error:#}"))));
+    if let Some(denial) = error.downcast_ref::<Denial>() {
+        return status(denial.status());
+    }
+    match error.downcast_ref() {
+        Some(Error::Wider { .. } | Error::ParentExpired(_)) => REFUSED,
+        Some(Error::Malformed { what: "token", .. }) => REFUSED,
+        _ if error.is::<ReportError>() => REFUSED,
+        _ => WRONG_CALL,
+    }
+    .into()
+}
