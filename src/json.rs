@@ -34,14 +34,13 @@ pub fn parse(json: &str) -> Result<Value, Error> {
     if wide_number.get()
         && json.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() >= WIDE_DIGITS)
     {
-        return Err(Error::invalid("JSON", "an integer does not fit 64 bits; send it as a string"));
+        return Err(Error::invalid("JSON", TOO_WIDE));
     }
     Ok(value)
 }
 
 /// An action's arguments: a JSON object in which, at any depth, no two keys differ only by case.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Value")]
+#[derive(Clone, Default, PartialEq, Serialize)]
 pub struct Arguments(Map<String, Value>);
 
 impl Arguments {
@@ -82,6 +81,25 @@ impl FromStr for Arguments {
     }
 }
 
+/// As strict as [`parse`]. With no text to look at, it refuses every number past 64 bits.
+impl<'de> Deserialize<'de> for Arguments {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let wide_number = Cell::new(false);
+        let value = Strict { wide_number: &wide_number, depth: 0 }.deserialize(deserializer)?;
+        if wide_number.get() {
+            return Err(D::Error::custom(TOO_WIDE));
+        }
+        value.try_into().map_err(D::Error::custom)
+    }
+}
+
+/// Reads back arguments that were checked before they were stored.
+pub(crate) fn stored_arguments<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Arguments, D::Error> {
+    Value::deserialize(deserializer)?.try_into().map_err(D::Error::custom)
+}
+
 /// Shows the names only: values may be secrets.
 impl fmt::Debug for Arguments {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -119,6 +137,7 @@ fn check_keys(value: &Value) -> Result<(), Error> {
     children(value).try_for_each(check_keys)
 }
 
+const TOO_WIDE: &str = "a number does not fit 64 bits; send it as a string";
 const TOO_DEEP: &str = "it nests more than 64 levels deep";
 
 pub(crate) fn check_depth(value: &Value) -> Result<(), Error> {

@@ -115,7 +115,10 @@ impl Caveats {
 
     /// Whether `other` is known to allow all that this allows.
     pub fn is_within(&self, other: &Self) -> bool {
-        self.intersect(other) == self.intersect(self)
+        // A slower rate with a longer window can still allow a larger burst.
+        let bursts_fit =
+            self.rate.zip(other.rate).is_none_or(|(own, limit)| own.calls() <= limit.calls());
+        bursts_fit && self.intersect(other) == self.intersect(self)
     }
 
     pub(crate) fn of_hop(hop: &HopView<'_>) -> Self {

@@ -91,6 +91,8 @@ impl Test<'_> {
     pub fn is_within(self, outer: Self) -> bool {
         match (self, outer) {
             (Self::Absent, Self::Absent) => true,
+            // No glob is run here: outside a decision nothing caps its work.
+            (_, Self::Glob(outer)) => matches!(self, Self::Glob(inner) if inner == outer),
             (Self::OneOf(values), _) => {
                 values.read(Scalar::read).all(|value| outer.is_met_by(value))
             }
@@ -98,7 +100,6 @@ impl Test<'_> {
                 outer_min.is_none_or(|outer| min.is_some_and(|min| outer <= min))
                     && outer_max.is_none_or(|outer| max.is_some_and(|max| max <= outer))
             }
-            (Self::Glob(inner), Self::Glob(outer)) => inner == outer,
             (Self::Under(inner), Self::Under(outer)) => path::contains(outer, inner),
             (Self::Host(inner), Self::Host(outer)) | (Self::Domain(inner), Self::Domain(outer)) => {
                 covers_host(outer, inner)

@@ -16,7 +16,10 @@ pub fn covers(pattern: &str, scope: &str) -> bool {
 }
 
 /// Refuses what a person meant as a list or a wildcard but would match only itself.
-pub(crate) fn check(pattern: &str) -> Result<(), Error> {
+///
+/// # Errors
+/// If no grant can name it.
+pub fn check(pattern: &str) -> Result<(), Error> {
     let literal = if pattern == "*" { "" } else { pattern.strip_suffix(".*").unwrap_or(pattern) };
     let why = if pattern.is_empty() {
         "is empty"

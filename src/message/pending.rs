@@ -33,6 +33,7 @@ pub struct Pending {
     /// The action's tier.
     pub tier: Option<u8>,
     /// Its arguments.
+    #[serde(deserialize_with = "crate::json::stored_arguments")]
     pub arguments: Arguments,
     /// The paths that it touches.
     pub paths: Vec<String>,

@@ -14,7 +14,9 @@ use crate::{Action, Amount, Denial, HopId, Pending, Reason, Timestamp, limits};
 
 impl Verifier {
     /// Records a cost that was known only after the call, such as a model's. It is charged to the
-    /// hop and every ancestor even if the token has since expired or been revoked.
+    /// hop and every ancestor even if the token has since expired or been revoked. It asks for no
+    /// proof and heeds no quota, so use it only after a call that was allowed, never at an
+    /// agent's request.
     ///
     /// # Errors
     /// A `budget` denial if it passed a budget, which ends that hop: the charge still stands.
