@@ -84,5 +84,5 @@ fn keys_in<K: FromStr<Err = subgrant::Error>>(variable: &str) -> anyhow::Result<
 }
 
 fn read(source: impl Read) -> io::Result<Zeroizing<String>> {
-    io::read_to_string(source.take(TOKEN_BYTES as u64)).map(Zeroizing::new)
+    subgrant_host::read_text(source, TOKEN_BYTES)
 }
