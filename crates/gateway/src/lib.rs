@@ -1,1 +1,15 @@
-//! Subgrant's tool catalog, decision service, tower layer and pre-tool hook.
+//! Puts Subgrant in front of tools without changing them.
+//!
+//! A [`Catalog`] states the facts of each tool. A [`Gateway`] is the one path from a [`Call`] to a
+//! decision and its audit row; [`http`] and the MCP proxy only translate to and from it.
+
+mod call;
+mod catalog;
+mod gateway;
+pub mod http;
+mod verdict;
+
+pub use call::{Call, Kind};
+pub use catalog::{Catalog, CatalogError};
+pub use gateway::{Gateway, InvalidUrl};
+pub use verdict::{Permit, Refusal, Verdict};

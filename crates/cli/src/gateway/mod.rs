@@ -1,6 +1,10 @@
 //! The commands that decide tool calls for other programs.
 
+mod setup;
+
 use std::process::ExitCode;
+
+pub use setup::GatewayArgs;
 
 #[derive(clap::Subcommand)]
 pub enum Command {}

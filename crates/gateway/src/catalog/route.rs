@@ -1,0 +1,115 @@
+//! Matches an HTTP method and target, refusing any target that two servers could read differently.
+
+use std::collections::BTreeMap;
+
+use percent_encoding::percent_decode_str;
+use serde_json::{Map, Value};
+use subgrant::text::quote;
+use subgrant::{Arguments, Denial, Reason};
+
+use super::file::require;
+use super::{Entry, unlisted};
+
+const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+
+/// A router for each method.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Routes(BTreeMap<String, matchit::Router<Entry>>);
+
+/// What the target of a request holds.
+pub(crate) struct Request {
+    /// The parts that the route captures and, if the method has no body, the query.
+    pub arguments: Arguments,
+    /// Whether it may have a body, with arguments that nobody has seen.
+    pub has_body: bool,
+}
+
+impl Routes {
+    pub fn insert(&mut self, route: &str, entry: &Entry) -> Result<(), String> {
+        let (method, pattern) = route.split_once(' ').unwrap_or_default();
+        require(
+            METHODS.contains(&method) && pattern.starts_with('/'),
+            "write a method in capitals, a space and a path, as in \"GET /notes/{id}\"",
+        )?;
+        require(
+            !pattern.contains(['?', '%']) && !pattern.contains("/:"),
+            "a route has no query or escapes, and a parameter is written {name}",
+        )?;
+        require(
+            pattern.matches('*').count() == pattern.matches("{*").count(),
+            "a wildcard is written {*name}",
+        )?;
+        require(entry.scope().is_some(), "a route needs a scope")?;
+        self.0
+            .entry(method.into())
+            .or_default()
+            .insert(pattern, entry.clone())
+            .map_err(|error| error.to_string())
+    }
+
+    /// Finds the route of `METHOD TARGET`.
+    pub fn find(&self, name: &str) -> Result<(&Entry, Request), Denial> {
+        let ambiguous =
+            |why| Denial::new(Reason::Argument, format!("request {} {why}", quote(name)));
+        let (method, target) = name.split_once(' ').unwrap_or_default();
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let path = decode_plain(path)
+            .filter(|path| !path.contains(';') && !query.contains(';') && !target.contains('#'))
+            .ok_or_else(|| ambiguous("has a dot segment, an empty one, a semicolon or an escape that servers read differently"))?;
+        let router = self.0.get(method).ok_or_else(|| unlisted("route", name))?;
+        let found = router.at(&path).map_err(|_| unlisted("route", name))?;
+        let loose = path.to_lowercase();
+        if router
+            .at(loose.trim_end_matches('/'))
+            .is_ok_and(|other| !std::ptr::eq(other.value, found.value))
+        {
+            return Err(ambiguous(
+                "is another route to a server that ignores case or a final slash",
+            ));
+        }
+
+        let has_body = !matches!(method, "GET" | "HEAD");
+        let mut arguments: Map<String, Value> =
+            found.params.iter().map(|(key, value)| (key.into(), value.into())).collect();
+        for (key, value) in form_urlencoded::parse(query.as_bytes()) {
+            let is_taken =
+                found.params.iter().any(|(captured, _)| captured.eq_ignore_ascii_case(&key));
+            if is_taken || key == "_method" || key.contains('[') {
+                return Err(ambiguous(
+                    "has a query that could replace its method or another parameter",
+                ));
+            }
+            if !has_body {
+                add(arguments.entry(key).or_insert(Value::Null), value.into());
+            }
+        }
+        let arguments = Value::Object(arguments)
+            .try_into()
+            .map_err(|_| ambiguous("has parameters that differ only by case"))?;
+        Ok((found.value, Request { arguments, has_body }))
+    }
+}
+
+/// A repeated parameter becomes an array, so a rule holds whichever value the server takes.
+fn add(parameter: &mut Value, value: Value) {
+    match parameter {
+        Value::Null => *parameter = value,
+        Value::Array(values) => values.push(value),
+        first => *first = Value::Array(vec![first.take(), value]),
+    }
+}
+
+/// Decodes a path, unless normalising it or decoding it again could lead somewhere else.
+pub(super) fn decode_plain(path: &str) -> Option<String> {
+    let needs_no_escape = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~/%".contains(&byte);
+    let mut escapes =
+        path.match_indices('%').map(|(start, _)| percent_decode_str(&path[start..]).next());
+    if escapes.any(|byte| byte.is_none_or(needs_no_escape)) {
+        return None;
+    }
+    let decoded = percent_decode_str(path).decode_utf8().ok()?;
+    let is_plain = !decoded.contains("//")
+        && !decoded.contains(|c: char| c == '\\' || c.is_control())
+        && !decoded.split(['/', '?', '#']).any(|segment| matches!(segment.trim(), "." | ".."));
+    is_plain.then(|| decoded.into_owned())
+}

@@ -1,0 +1,100 @@
+//! A decision service cannot see its caller's disk. It names the paths that a decision depends
+//! on, and the caller says where each really leads.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use subgrant::{Arguments, Caveats, Denial, Reason, scope};
+use subgrant_host::Paths;
+
+use crate::Call;
+use crate::catalog::Facts;
+
+/// The paths that a decision depends on.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Question {
+    /// Those that the call touches.
+    touched: Vec<String>,
+    recursive: bool,
+    /// Those that the token's exclusions and `under` rules look at.
+    compared: BTreeSet<String>,
+    base: Option<String>,
+}
+
+/// The caller's answer.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Placement {
+    question: Question,
+    /// The real path of each that has one.
+    real: BTreeMap<String, String>,
+    /// Why one that the call touches may not be touched.
+    refused: Option<String>,
+}
+
+impl Question {
+    pub fn new(facts: &Facts<'_>, arguments: &Arguments, hops: &[Caveats]) -> Self {
+        let touched = facts.paths.clone().unwrap_or_default();
+        let excluded = hops.iter().flat_map(|hop| &hop.exclude).filter(|_| !touched.is_empty());
+        let confined = (hops.iter().flat_map(|hop| &hop.args))
+            .filter(|rule| rule.directory().is_some() && scope::covers(rule.scope(), facts.scope))
+            .filter_map(|rule| arguments.get(rule.argument()))
+            .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
+            .filter_map(Value::as_str);
+        let compared = excluded.cloned().chain(confined.map(str::to_owned)).collect();
+        Self {
+            touched,
+            recursive: facts.entry.is_recursive(),
+            compared,
+            base: facts.base.map(str::to_owned),
+        }
+    }
+
+    pub fn answer(self, paths: &Paths, call: &Call) -> Placement {
+        let paths = as_the_tool(paths, call, self.base.as_deref());
+        let mut real: BTreeMap<_, _> = self
+            .compared
+            .iter()
+            .filter_map(|path| Some((path.clone(), paths.resolve(path).ok()?)))
+            .collect();
+        let placed = self.touched.iter().try_for_each(|path| {
+            paths
+                .for_action(path, self.recursive)
+                .map(|found| drop(real.insert(path.clone(), found)))
+        });
+        let refused =
+            placed.err().map(|denial| denial.to_string().trim_start_matches("denied: ").to_owned());
+        Placement { question: self, real, refused }
+    }
+}
+
+impl Placement {
+    /// The real paths that a call touches, or the question back if this does not answer it.
+    pub fn touched_for(&self, question: Question) -> Result<Result<Vec<String>, Denial>, Question> {
+        let is_empty = question.touched.is_empty() && question.compared.is_empty();
+        if !is_empty && question != self.question {
+            return Err(question);
+        }
+        if let Some(why) = &self.refused {
+            return Ok(Err(Denial::new(Reason::Workspace, why)));
+        }
+        let touched: Option<Vec<String>> =
+            question.touched.iter().map(|path| self.real(path)).collect();
+        touched.map(Ok).ok_or(question)
+    }
+
+    pub fn real(&self, path: &str) -> Option<String> {
+        self.real.get(path).cloned()
+    }
+}
+
+/// Resolves `~` and relative paths only where it is known what the tool makes of them.
+pub(super) fn as_the_tool(paths: &Paths, call: &Call, catalog_base: Option<&str>) -> Paths {
+    match &call.base {
+        Some(base) => paths.clone().base(Some(base.clone())),
+        None => paths.clone().base(catalog_base.map(PathBuf::from)).user_home(None),
+    }
+}
