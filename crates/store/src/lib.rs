@@ -13,6 +13,8 @@
 
 #[cfg(feature = "tokio")]
 mod nonblocking;
+#[cfg(feature = "redis")]
+mod redis;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
@@ -24,6 +26,8 @@ use subgrant::{MemoryStore, Store};
 
 #[cfg(feature = "tokio")]
 pub use self::nonblocking::AsyncVerifier;
+#[cfg(feature = "redis")]
+pub use self::redis::RedisStore;
 #[cfg(feature = "sqlite")]
 pub use self::sqlite::SqliteStore;
 
@@ -76,6 +80,8 @@ impl Options {
                 let path = path.strip_prefix("//").unwrap_or(path);
                 Ok(Arc::new(SqliteStore::with_options(path, self)?))
             }
+            #[cfg(feature = "redis")]
+            ("redis" | "rediss" | "redis+cluster" | "rediss+cluster", _) => Ok(Arc::new(RedisStore::with_options(url, self)?)),
             _ => Err(StoreError::new(format_args!("its URL is not one of {}", FORMS.join(", ")))),
         }
     }
@@ -88,6 +94,12 @@ const FORMS: &[&str] = &[
     #[cfg(feature = "redis")]
     "redis://HOST, rediss://HOST, redis+cluster://HOST, rediss+cluster://HOST",
 ];
+
+/// An agent's scopes, as a store keeps them.
+#[cfg(any(feature = "sqlite", feature = "redis"))]
+fn scopes_json(agent: &subgrant::store::Agent) -> Result<Option<String>, StoreError> {
+    agent.scopes.as_ref().map(serde_json::to_string).transpose().map_err(StoreError::new)
+}
 
 /// Reads stored requests into the order of [`Store::pending`].
 #[cfg(any(feature = "sqlite", feature = "redis"))]

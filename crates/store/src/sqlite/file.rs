@@ -121,13 +121,14 @@ fn shorten_log(connection: &Connection) {
     }
 }
 
-type Identity = (u64, u64);
+/// The process, whose locks do not survive a fork; the device; and the inode.
+type Identity = (u32, u64, u64);
 
 fn identity(path: &Path) -> io::Result<Identity> {
     let _file = fs::metadata(path)?;
     #[cfg(unix)]
-    return Ok((_file.dev(), _file.ino()));
+    return Ok((std::process::id(), _file.dev(), _file.ino()));
     // Elsewhere an open file can be neither deleted nor replaced.
     #[cfg(not(unix))]
-    Ok((0, 0))
+    Ok((std::process::id(), 0, 0))
 }

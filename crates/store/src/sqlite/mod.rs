@@ -136,8 +136,7 @@ impl Store for SqliteStore {
     }
 
     fn register(&self, agent: &Agent) -> Result<(), StoreError> {
-        let scopes = agent.scopes.as_ref().map(serde_json::to_string).transpose();
-        let scopes = scopes.map_err(StoreError::new)?;
+        let scopes = crate::scopes_json(agent)?;
         let sql = "INSERT INTO agents VALUES (?1, ?2, ?3, true, false)
                    ON CONFLICT DO UPDATE SET tier = ?2, scopes = ?3, registered = true";
         self.transact(Access::Sync, |rows, _| {
