@@ -81,7 +81,9 @@ impl Options {
                 Ok(Arc::new(SqliteStore::with_options(path, self)?))
             }
             #[cfg(feature = "redis")]
-            ("redis" | "rediss" | "redis+cluster" | "rediss+cluster", _) => Ok(Arc::new(RedisStore::with_options(url, self)?)),
+            ("redis" | "rediss" | "redis+cluster" | "rediss+cluster", _) => {
+                Ok(Arc::new(RedisStore::with_options(url, self)?))
+            }
             _ => Err(StoreError::new(format_args!("its URL is not one of {}", FORMS.join(", ")))),
         }
     }

@@ -98,7 +98,8 @@ impl RedisStore {
     /// If this fails, only some buckets have the record, until the operation is repeated.
     fn copy_to_every_bucket(&self, kind: u8, name: &str, record: &[u8]) -> Result<(), StoreError> {
         let operation = Packed::operation("keep_latest").text(record);
-        self.buckets().try_for_each(|bucket| self.manage(bucket, &operation, kind, &[name.as_bytes()]))
+        self.buckets()
+            .try_for_each(|bucket| self.manage(bucket, &operation, kind, &[name.as_bytes()]))
     }
 }
 
@@ -147,7 +148,13 @@ impl Store for RedisStore {
     }
 
     fn charge(&self, chain: &Chain<'_>, cost: Amount) -> Result<Verdict, StoreError> {
-        let call = Call { chain: *chain, attempt: None, proof: None, require_registered: false, dry_run: false };
+        let call = Call {
+            chain: *chain,
+            attempt: None,
+            proof: None,
+            require_registered: false,
+            dry_run: false,
+        };
         self.ask(&call, Some(cost))
     }
 
@@ -163,13 +170,16 @@ impl Store for RedisStore {
     fn usage(&self, hop: &HopId) -> Result<Vec<HopRow>, StoreError> {
         let id = hop.as_bytes();
         let hops: Vec<&[u8]> = (0..=hop.depth()).map(|depth| &id[..HopId::len_at(depth)]).collect();
-        let rows: Vec<_> = self.manage(self.bucket_of(id), &Packed::operation("usage"), b'h', &hops)?;
+        let rows: Vec<_> =
+            self.manage(self.bucket_of(id), &Packed::operation("usage"), b'h', &hops)?;
         Ok(rows.into_iter().map(read_hop).collect())
     }
 }
 
 impl fmt::Debug for RedisStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RedisStore").field("server", &self.pool.settings.seed).finish_non_exhaustive()
+        f.debug_struct("RedisStore")
+            .field("server", &self.pool.settings.seed)
+            .finish_non_exhaustive()
     }
 }

@@ -57,6 +57,7 @@ impl Settings {
         };
         if tls {
             // Rustls panics if it must choose between providers. One already installed stays.
+            #[allow(deprecated, reason = "ring builds with no more than a C compiler")]
             let _ = rustls::crypto::ring::default_provider().install_default();
         }
         let login = info.redis_settings().clone().set_skip_set_lib_name();

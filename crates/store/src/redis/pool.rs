@@ -146,7 +146,11 @@ impl Session {
         let mut node = node.map_or_else(|| Node::connect(settings, address), Ok)?;
         let reply = node.run(settings, request, asking);
         // After any other fault, a late reply could be taken for that of the next request.
-        if reply.as_ref().err().is_none_or(|fault| matches!(fault, Fault::Redis(error) if error.is_cluster_error())) {
+        if reply
+            .as_ref()
+            .err()
+            .is_none_or(|fault| matches!(fault, Fault::Redis(error) if error.is_cluster_error()))
+        {
             self.nodes.insert(Arc::clone(address), node);
         }
         reply

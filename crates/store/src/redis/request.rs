@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use redis::Cmd;
-use subgrant::store::{Agent, Call, Cause, Chain, Counter, HopRow, Nonce, Quota, StoreError, Verdict};
+use subgrant::store::{
+    Agent, Call, Cause, Chain, Counter, HopRow, Nonce, Quota, StoreError, Verdict,
+};
 use subgrant::{Amount, Rate, Timestamp, name};
 
 use super::script::Lua;
@@ -40,7 +42,9 @@ impl Packed {
     }
 
     fn nonce(self, nonce: Option<Nonce>) -> Self {
-        nonce.into_iter().fold(self, |packed, nonce| packed.raw(&nonce.bytes).time(nonce.keep_until))
+        nonce
+            .into_iter()
+            .fold(self, |packed, nonce| packed.raw(&nonce.bytes).time(nonce.keep_until))
     }
 
     fn raw(mut self, bytes: &[u8]) -> Self {
@@ -186,7 +190,11 @@ pub(super) fn read_hop(row: [u64; 7]) -> HopRow {
         spent: Amount::saturating_from_micros(spent),
         window: Timestamp::from_micros(window),
         window_calls,
-        keep_until: Timestamp::from_micros(if keep_until == FOREVER { u64::MAX } else { keep_until }),
+        keep_until: Timestamp::from_micros(if keep_until == FOREVER {
+            u64::MAX
+        } else {
+            keep_until
+        }),
     }
 }
 

@@ -6,8 +6,10 @@ use redis::Script;
 use subgrant::store::ledger::PENDING_BYTES_PER_ROW;
 use subgrant::{HopId, limits};
 
-pub(super) static DECIDE: LazyLock<Lua> = LazyLock::new(|| Lua::new(include_str!("lua/decide.lua")));
-pub(super) static MANAGE: LazyLock<Lua> = LazyLock::new(|| Lua::new(include_str!("lua/manage.lua")));
+pub(super) static DECIDE: LazyLock<Lua> =
+    LazyLock::new(|| Lua::new(include_str!("lua/decide.lua")));
+pub(super) static MANAGE: LazyLock<Lua> =
+    LazyLock::new(|| Lua::new(include_str!("lua/manage.lua")));
 
 /// A script, and the name under which a server keeps it.
 pub(super) struct Lua {

@@ -69,9 +69,11 @@ local function commit()
   if writes[1] then
     redis_call('HSET', ROWS, unpack(writes))
   end
-  if removals then
-    redis_call('HDEL', ROWS, unpack(removals))
-    redis_call('ZREM', INDEX, unpack(removals))
+  for i = 1, removals and #removals or 0 do
+    if not known[removals[i]] then
+      redis_call('HDEL', ROWS, removals[i])
+      redis_call('ZREM', INDEX, removals[i])
+    end
   end
 end
 
