@@ -164,6 +164,11 @@ impl<'a> Action<'a> {
         self.arguments?.get(name)
     }
 
+    /// All its arguments, if it states any.
+    pub fn all_arguments(&self) -> Option<&'a Arguments> {
+        self.arguments
+    }
+
     /// The tool's name, or else the scope.
     pub(crate) fn name(&self) -> &'a str {
         self.tool.unwrap_or(self.scope)

@@ -1,10 +1,10 @@
 //! Every MAC and digest in the library, each under a label that names its use.
 
+use std::cell::RefCell;
 use std::convert::Infallible;
 
 use hmac::{Hmac, KeyInit, Mac as _};
 use sha2::{Digest as _, Sha256};
-use zeroize::Zeroize;
 
 use crate::Error;
 use crate::wire::Writer;
@@ -54,19 +54,26 @@ impl Secret {
 
     #[inline]
     pub fn mac(&self, label: Label, item: &[u8]) -> Self {
-        self.prepare().finish(label, item)
+        finish(keyed(&self.0), label, item)
     }
 
-    #[inline]
     pub fn prepare(&self) -> PreparedKey {
-        PreparedKey(Hmac::new_from_slice(&self.0).expect("HMAC takes a key of any length"))
+        PreparedKey(keyed(&self.0))
     }
 }
 
 impl Drop for Secret {
+    #[inline]
     fn drop(&mut self) {
-        self.0.zeroize();
+        wipe(&mut self.0, [0; MAC_BYTES]);
     }
+}
+
+/// Overwrites a secret with a write that the compiler must keep.
+#[inline]
+pub(crate) fn wipe<T>(secret: &mut T, blank: T) {
+    *secret = blank;
+    zeroize::optimization_barrier(secret);
 }
 
 /// A key whose two padded blocks are already hashed, which spares each MAC two compressions.
@@ -75,15 +82,26 @@ pub(crate) struct PreparedKey(Hmac<Sha256>);
 impl PreparedKey {
     #[inline]
     pub fn mac(&self, label: Label, item: &[u8]) -> Secret {
-        Self(self.0.clone()).finish(label, item)
+        finish(self.0.clone(), label, item)
     }
+}
 
-    #[inline]
-    fn finish(mut self, label: Label, item: &[u8]) -> Secret {
-        self.0.update(label.0);
-        self.0.update(item);
-        Secret(self.0.finalize().into_bytes().into())
+impl Drop for PreparedKey {
+    fn drop(&mut self) {
+        wipe(&mut self.0, keyed(&[0; MAC_BYTES]));
     }
+}
+
+#[inline]
+fn keyed(key: &[u8; MAC_BYTES]) -> Hmac<Sha256> {
+    Hmac::new_from_slice(key).expect("HMAC takes a key of any length")
+}
+
+#[inline]
+fn finish(mut hmac: Hmac<Sha256>, label: Label, item: &[u8]) -> Secret {
+    hmac.update(label.0);
+    hmac.update(item);
+    Secret(hmac.finalize().into_bytes().into())
 }
 
 /// SHA-256 of the label and then the CBOR item that `write` produces.
@@ -104,9 +122,31 @@ impl minicbor::encode::Write for Hasher {
     }
 }
 
-/// Asks the operating system each time, so that a forked process never repeats a nonce.
+/// Random bytes straight from the operating system, for keys.
 pub(crate) fn random<const N: usize>() -> Result<[u8; N], Error> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map_err(|error| Error::Random(error.to_string()))?;
     Ok(bytes)
+}
+
+/// Random bytes for a nonce. A system call costs more than the rest of a delegation, so each
+/// thread fetches many at once, and drops them if its process forks.
+pub(crate) fn nonce<const N: usize>() -> Result<[u8; N], Error> {
+    #[derive(Default)]
+    struct Pool {
+        unused: Vec<u8>,
+        fork: forkguard::Guard,
+    }
+    thread_local!(static POOL: RefCell<Pool> = RefCell::default());
+    let take = |pool: &RefCell<Pool>| {
+        let Pool { unused, fork } = &mut *pool.borrow_mut();
+        if fork.detected_fork() || unused.len() < N {
+            *unused = random::<512>()?.into();
+        }
+        let start = unused.len() - N;
+        let nonce = std::array::from_fn(|index| unused[start + index]);
+        unused.truncate(start);
+        Ok(nonce)
+    };
+    POOL.try_with(take).unwrap_or_else(|_thread_is_ending| random())
 }

@@ -69,6 +69,11 @@ impl<S, E> Grant<S, E> {
         self.edit(|terms| terms.ttl = Some(ttl))
     }
 
+    /// [`Grant::ttl`], for one that may or may not be given at run time.
+    pub fn optional_ttl(self, ttl: Option<Duration>) -> Self {
+        self.edit(|terms| terms.ttl = ttl.or(terms.ttl))
+    }
+
     /// Ends the hop at this instant.
     pub fn expires(self, at: impl Into<Timestamp>) -> Grant<S, Named> {
         self.edit(|terms| terms.caveats.expires = Some(at.into()))

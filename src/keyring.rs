@@ -7,7 +7,7 @@ use arc_swap::{ArcSwap, Guard};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::crypto::{Digest, Label, MAC_BYTES, PreparedKey, Secret, random};
+use crate::crypto::{Digest, Label, MAC_BYTES, PreparedKey, Secret, nonce, random};
 use crate::grant::Named;
 use crate::id::ROOT_NONCE_BYTES;
 use crate::wire::{self, Malformed, Place};
@@ -89,7 +89,7 @@ impl Keyring {
         terms.prepare(issued)?;
         let keys = self.keys();
         let place = Place::Root { key_id: keys.current.id, subject };
-        let hop = wire::write_hop(&place, &random::<ROOT_NONCE_BYTES>()?, issued, &terms);
+        let hop = wire::write_hop(&place, &nonce::<ROOT_NONCE_BYTES>()?, issued, &terms);
         Token::seal(&[], &hop, &keys.current.mac.mac(Label::ROOT, &hop))
     }
 

@@ -2,16 +2,16 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::crypto::{Label, MAC_BYTES, Secret, random};
+use crate::crypto::{Label, MAC_BYTES, Secret, nonce};
 use crate::grant::Terms;
 use crate::id::HOP_NONCE_BYTES;
 use crate::text::{holds_credential, quote};
 use crate::wire::{
-    self, Buffer, Bytes, Headers, HopView, Kind, Malformed, Place, chain_expiry, chain_id,
+    self, Buffer, Bytes, Header, Headers, HopView, Kind, Malformed, Place, chain_expiry, chain_id,
 };
 use crate::{Caveats, Error, Grant, HopId, KeyId, Timestamp, narrow};
 
@@ -19,15 +19,35 @@ use crate::{Caveats, Error, Grant, HopId, KeyId, Timestamp, narrow};
 ///
 /// It is a secret, so it has no `Display`; [`Token::expose`] gives the text. Clones are cheap.
 #[derive(Clone)]
-pub struct Token(Arc<Parsed>);
+pub struct Token {
+    /// Bytes that the reader has accepted.
+    bytes: Arc<Bytes>,
+    /// Filled on first use: a token that is only made and handed on is never read whole.
+    parsed: OnceLock<Arc<Parsed>>,
+}
 
 type Views<'a> = Vec<HopView<'a>>;
 
 self_cell::self_cell! {
     struct Parsed {
-        owner: Bytes,
+        owner: Arc<Bytes>,
         #[covariant]
         dependent: Views,
+    }
+}
+
+impl Parsed {
+    fn read(bytes: &Arc<Bytes>) -> Result<Arc<Self>, Malformed> {
+        let parsed = Self::try_new(bytes.clone(), |bytes| {
+            let mut headers = Headers::new();
+            wire::read_headers(bytes, &mut headers)?;
+            let mut hops = Vec::with_capacity(headers.len());
+            for header in &headers {
+                hops.push(HopView::read(header)?);
+            }
+            Ok(hops)
+        });
+        parsed.map(Arc::new)
     }
 }
 
@@ -81,7 +101,7 @@ impl Token {
 
     /// The text, to hand to the agent that the last hop names.
     pub fn expose(&self) -> String {
-        Kind::TOKEN.encode(self.0.borrow_owner())
+        Kind::TOKEN.encode(&self.bytes)
     }
 
     /// Makes a narrower child, offline. A bound token delegates through a [`Holder`](crate::Holder).
@@ -167,47 +187,37 @@ impl Token {
         let issued = terms.issued.unwrap_or_else(Timestamp::now);
         terms.prepare(issued)?;
         narrow::fit(&mut terms, self.views(), issued)?;
-        let hop = wire::write_hop(&Place::Child, &random::<HOP_NONCE_BYTES>()?, issued, &terms);
+        let hop = wire::write_hop(&Place::Child, &nonce::<HOP_NONCE_BYTES>()?, issued, &terms);
         Self::seal(self.views(), &hop, &secret.mac(Label::HOP, &hop))
     }
 
-    /// Puts a new hop behind `above` and reads the result, so the reader's limits bind the writer.
+    /// Puts a new hop behind `above`. It is read first, so the reader's limits bind the writer.
     pub(crate) fn seal(above: &[HopView<'_>], hop: &[u8], tag: &Secret) -> Result<Self, Error> {
-        let bytes = wire::frame(above.iter().map(|hop| hop.header.bytes).chain([hop]), tag);
-        let token = Kind::TOKEN.check_size(&bytes).and_then(|()| Self::read(bytes));
-        let token = token.map_err(|Malformed(why)| Error::invalid("token", why))?;
-        let hop = token.last();
-        if [hop.header.subject, hop.header.agent, hop.purpose.unwrap_or_default()]
-            .into_iter()
-            .any(holds_credential)
-        {
-            return Err(Error::invalid(
-                "grant",
-                "a name or purpose holds a token or key, which anyone below could read",
-            ));
+        let refuse = |Malformed(why)| Error::invalid("token", why);
+        let header =
+            Header::read(hop, above.last().map(|parent| &parent.header)).map_err(refuse)?;
+        let purpose = HopView::read(&header).map_err(refuse)?.purpose.unwrap_or_default();
+        if [header.subject, header.agent, purpose].into_iter().any(holds_credential) {
+            let why = "a name or purpose holds a token or key, which anyone below could read";
+            return Err(Error::invalid("grant", why));
         }
-        Ok(token)
+        let bytes = wire::frame(above.iter().map(|hop| hop.header.bytes).chain([hop]), tag);
+        Kind::TOKEN.check_size(&bytes).map_err(refuse)?;
+        Ok(Self { bytes: Arc::new(bytes), parsed: OnceLock::new() })
     }
 
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<Self, Malformed> {
-        Self::read(Bytes(bytes.to_vec()))
+        let bytes = Arc::new(Bytes(bytes.to_vec()));
+        Ok(Self { parsed: Parsed::read(&bytes)?.into(), bytes })
     }
 
-    fn read(bytes: Bytes) -> Result<Self, Malformed> {
-        let parsed = Parsed::try_new(bytes, |bytes| {
-            let mut headers = Headers::new();
-            wire::read_headers(bytes, &mut headers)?;
-            let mut hops = Vec::with_capacity(headers.len());
-            for header in &headers {
-                hops.push(HopView::read(header)?);
-            }
-            Ok::<_, Malformed>(hops)
-        });
-        Ok(Self(Arc::new(parsed?)))
-    }
-
+    #[inline]
     pub(crate) fn views(&self) -> &[HopView<'_>] {
-        self.0.borrow_dependent()
+        self.parsed
+            .get_or_init(|| {
+                Parsed::read(&self.bytes).expect("each hop was read when it was sealed")
+            })
+            .borrow_dependent()
     }
 
     pub(crate) fn last(&self) -> &HopView<'_> {
@@ -215,9 +225,7 @@ impl Token {
     }
 
     pub(crate) fn tag(&self) -> Secret {
-        Secret::new(
-            self.0.borrow_owner().last_chunk::<MAC_BYTES>().expect("a token ends in its tag"),
-        )
+        Secret::new(self.bytes.last_chunk::<MAC_BYTES>().expect("a token ends in its tag"))
     }
 
     pub(crate) fn needs_key(&self) -> Error {

@@ -5,10 +5,9 @@ use std::sync::LazyLock;
 use arrayvec::ArrayVec;
 use base64::Engine;
 use base64::engine::general_purpose::NO_PAD;
-use zeroize::Zeroize;
 
 use super::{Malformed, Reader, Writer};
-use crate::crypto::{MAC_BYTES, Secret};
+use crate::crypto::{MAC_BYTES, Secret, wipe};
 use crate::{limits, text};
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
@@ -142,7 +141,7 @@ impl Drop for Bytes {
 #[inline]
 fn wipe_mac(frame: &mut [u8]) {
     if let Some(mac) = frame.last_chunk_mut::<MAC_BYTES>() {
-        mac.zeroize();
+        wipe(mac, [0; MAC_BYTES]);
     }
 }
 

@@ -44,7 +44,13 @@ impl<'a> Header<'a> {
     /// Reads the header of the hop that follows `headers`.
     #[inline]
     pub fn append(bytes: &'a [u8], headers: &mut Headers<'a>) -> Result<(), Malformed> {
-        let parent = headers.last();
+        let header = Self::read(bytes, headers.last())?;
+        headers.try_push(header).map_err(|_| Malformed("it is more than 32 delegations deep"))
+    }
+
+    /// Reads the header of a child of `parent` or, with none, of a root.
+    #[inline]
+    pub fn read(bytes: &'a [u8], parent: Option<&Self>) -> Result<Self, Malformed> {
         let mut map = Entries::open(bytes)?;
         let nonce = map.expect(key::NONCE)?.bytes()?;
         let nonce_bytes = if parent.is_some() { HOP_NONCE_BYTES } else { ROOT_NONCE_BYTES };
@@ -66,8 +72,7 @@ impl<'a> Header<'a> {
         }
         Malformed::unless(next == Some(key::ISSUED), MISPLACED)?;
         let (unread, unread_entries) = (map.reader.rest(), map.left);
-        let header = Self { bytes, nonce, agent, key_id, subject, bound, unread, unread_entries };
-        headers.try_push(header).map_err(|_| Malformed("it is more than 32 delegations deep"))
+        Ok(Self { bytes, nonce, agent, key_id, subject, bound, unread, unread_entries })
     }
 }
 

@@ -3,6 +3,7 @@
 //! bindings share it; the library itself does no I/O.
 
 mod audit_log;
+mod followed;
 mod home;
 mod keyring_file;
 mod paths;
@@ -11,6 +12,7 @@ mod text;
 use std::path::{Path, PathBuf};
 
 pub use audit_log::AuditLog;
+pub use followed::FollowedKeyring;
 pub use home::Home;
 pub use keyring_file::KeyringFile;
 pub use paths::Paths;

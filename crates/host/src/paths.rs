@@ -5,8 +5,9 @@ use std::io::{self, ErrorKind};
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs};
 
+use serde_json::Value;
 use subgrant::text::quote;
-use subgrant::{Caveats, Denial, Reason, path};
+use subgrant::{Arguments, Caveats, Denial, Reason, path};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::Error;
@@ -14,6 +15,8 @@ use crate::Error;
 /// Linux's own limits.
 const LONGEST_PATH: usize = 4096;
 const MOST_LINKS: usize = 40;
+/// Each costs system calls, which no caveat's limit on work counts.
+const MOST_PATHS: usize = 1_000;
 
 /// Resolves `~`, relative paths, `..`, symlinks and files that do not exist yet.
 #[derive(Debug, Clone, Default)]
@@ -74,6 +77,38 @@ impl Paths {
                 Reason::Workspace,
                 format!("path {} reaches Subgrant's own files", quote(path)),
             ));
+        }
+        Ok(real)
+    }
+
+    /// The real paths in the arguments with these names, each a path or an array of paths.
+    ///
+    /// # Errors
+    /// As [`Paths::for_action`], or if one is missing or empty, since the tool would then use a
+    /// default that nobody checked.
+    pub fn of_arguments(
+        &self,
+        arguments: &Arguments,
+        names: &[String],
+        recursive: bool,
+    ) -> Result<Vec<String>, Denial> {
+        let mut real = Vec::new();
+        for name in names {
+            let refuse =
+                |why| Denial::new(Reason::Workspace, format!("argument {} {why}", quote(name)));
+            let values = match arguments.get(name) {
+                Some(Value::Array(values)) if !values.is_empty() => values.as_slice(),
+                value => std::slice::from_ref(value.unwrap_or(&Value::Null)),
+            };
+            if real.len() + values.len() > MOST_PATHS {
+                return Err(refuse("takes the call past 1,000 paths"));
+            }
+            for value in values {
+                let path = value
+                    .as_str()
+                    .ok_or_else(|| refuse("must hold a path or an array of paths"))?;
+                real.push(self.for_action(path, recursive)?);
+            }
         }
         Ok(real)
     }
