@@ -1,0 +1,212 @@
+"""The guard, and the token that it takes from the context."""
+
+import asyncio
+import inspect
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import date
+from enum import Enum
+from pathlib import Path
+
+import pytest
+from pydantic import AnyUrl, BaseModel, Field
+
+from subgrant import DeniedError, Holder, Pending, Verifier, guard, use
+
+
+def reason(tool, *args, **kwargs):
+    """Why the call was denied, or None if it ran."""
+    try:
+        result = tool(*args, **kwargs)
+        if inspect.iscoroutine(result):
+            asyncio.run(result)
+    except DeniedError as denial:
+        return denial.reason
+    return None
+
+
+@pytest.fixture(params=["sync", "async"])
+def touch(request, verifier):
+    def touch(path: Path | str | None = "default.txt") -> None:
+        """Makes a file."""
+        Path(path).touch()
+
+    async def touch_async(path: Path | str | None = "default.txt") -> None:
+        """Makes a file."""
+        touch(path)
+
+    tool = {"sync": touch, "async": touch_async}[request.param]
+    return guard(verifier, scope="touch", paths=["path"])(tool)
+
+
+def test_it_keeps_what_frameworks_read(touch):
+    assert str(inspect.signature(touch)).endswith("= 'default.txt') -> None")
+    assert touch.__doc__ == "Makes a file."
+    assert inspect.iscoroutinefunction(touch) is (touch.__name__ == "touch_async")
+
+
+def test_the_tool_runs_only_under_a_token_that_allows_it(mint, touch, tmp_path):
+    file = tmp_path / "file"
+    assert reason(touch, file) == "malformed"
+    with use(mint(scopes=["touch"])):
+        with use(mint(scopes=["other"])):
+            assert reason(touch, file) == "scope"
+        with use(None):
+            assert reason(touch, file) == "malformed"
+        assert not file.exists()
+        assert reason(touch, file) is None
+    assert file.exists()
+    assert reason(touch, file) == "malformed"
+
+
+def test_paths_are_resolved_as_the_tool_will(mint, touch, tmp_path, monkeypatch):
+    app, other = tmp_path / "app", tmp_path / "other"
+    app.mkdir()
+    other.mkdir()
+    (app / "door").symlink_to(other)
+    (tmp_path / "link").symlink_to(app)
+    monkeypatch.setenv("HOME", str(app))
+    with use(mint(workspace=[tmp_path / "link"])):
+        monkeypatch.chdir(app)
+        assert [reason(touch, "new"), reason(touch, tmp_path / "link/new")] == [None, None]
+        assert {reason(touch, path) for path in ("door/new", "../new", None)} == {"workspace"}
+        monkeypatch.chdir(other)
+        assert [reason(touch), reason(touch, "~/new")] == ["workspace", "workspace"]
+    assert list(other.iterdir()) == []
+
+
+def test_every_path_and_under_rule_is_resolved(mint, verifier, tmp_path):
+    (tmp_path / "door").symlink_to(tmp_path.parent)
+    move = guard(verifier, name="move", paths=["sources", "to"])(lambda sources, to: None)
+    inside, outside = tmp_path / "a", tmp_path / "door/a"
+    with use(mint(workspace=[tmp_path])):
+        assert reason(move, [inside, inside], inside) is None
+        assert reason(move, [inside, outside], inside) == "workspace"
+        assert reason(move, [inside], outside) == "workspace"
+    with use(mint(args=[f"move:to under {tmp_path}"])):
+        assert reason(move, [inside], outside) == "argument"
+
+
+def test_no_token_reaches_the_home_folder(mint, touch):
+    with use(mint()):
+        assert reason(touch, Path(os.environ["SUBGRANT_HOME"], "keyring.json")) == "workspace"
+
+
+def test_undeclared_paths_deny_under_a_workspace(mint, verifier, tmp_path):
+    with use(mint(workspace=[tmp_path])):
+        assert reason(guard(verifier)(lambda: None)) == "workspace"
+        assert reason(guard(verifier, paths=[])(lambda: None)) is None
+
+
+def test_rules_see_positions_defaults_and_extra_keywords(mint, verifier):
+    @guard(verifier)
+    def send(to, count=9, cc=None, **headers):
+        pass
+
+    with use(mint(args=["send:to =bob", "send:count 1..5", "send:cc absent", "send:bcc absent"])):
+        assert reason(send, "bob", 1) is None
+        assert reason(send, "eve", 1) == "argument"
+        assert reason(send, "bob") == "argument"
+        assert reason(send, "bob", 1, "eve") == "argument"
+        assert reason(send, "bob", 1, bcc="eve") == "argument"
+
+
+def test_a_keyword_cannot_hide_a_positional_argument(mint, verifier):
+    send = guard(verifier, name="send")(lambda to, /, **rest: None)
+    with use(mint(args=["send:to =bob"])), pytest.raises(TypeError):
+        send("eve", to="bob")
+
+
+def test_rich_values_are_checked_field_by_field(keyring, mint, store):
+    class Size(Enum):
+        BIG = "big"
+
+    @dataclass
+    class Box:
+        size: Size
+        on: date
+
+    class Order(BaseModel):
+        box: Box
+        url: AnyUrl
+        hidden: int = Field(exclude=True)
+
+    class Shop:
+        @guard(Verifier(keyring, store), ignore=["context"])
+        def order(self, order, context):
+            pass
+
+    order = Order(box=Box(Size.BIG, date(2040, 1, 2)), url="https://shop.test/", hidden=1)
+    with use(mint(approve=["order"])):
+        assert reason(Shop().order, order, object()) == "approval"
+    assert store.pending()[0].arguments == {
+        "order": {"box": {"size": "big", "on": "2040-01-02"}, "url": str(order.url), "hidden": 1}
+    }
+
+
+def test_cost_and_tier_are_stated(mint, verifier):
+    pay = guard(verifier, name="pay", tier=2, cost=lambda call: call["sum"])(lambda sum: None)
+    with use(mint(tier=1)):
+        assert reason(pay, 1) == "tier"
+    with use(mint(budget=5)):
+        assert [reason(pay, 3), reason(pay, 3)] == [None, "budget"]
+
+
+def test_proofs_and_approvals_cover_the_name_and_arguments(keyring, mint, verifier):
+    pay = guard(verifier, name="pay", scope="money", cost=1)(lambda n: None)
+    holder = Holder(mint(bound=True), keyring.agent_key("lead"))
+    with use(holder):
+        assert [reason(pay, 5), reason(pay, 5)] == [None, None]
+    with use(holder.token.expose(), proof=holder.prove("pay", arguments={"n": 5})):
+        assert [reason(pay, 6), reason(pay, 5), reason(pay, 5)] == ["holder", None, "replay"]
+    token = mint(approve=["money"])
+    approval = keyring.approver_key("alice").approve(Pending.of(token, "pay", arguments={"n": 5}))
+    with use(token, approval=approval):
+        assert [reason(pay, 6), reason(pay, 5)] == ["approval", None]
+
+
+def test_a_call_with_no_token_is_audited(keyring):
+    records = []
+    tool = guard(Verifier.stateless(keyring, on_decision=records.append), name="t")(lambda: None)
+    with pytest.raises(DeniedError, match="no token is in use"):
+        tool()
+    assert [(record["decision"], record["action"]["tool"]) for record in records] == [("deny", "t")]
+
+
+@pytest.mark.parametrize("options", [{"paths": "path"}, {"paths": ["pth"]}, {"ignore": "path"}])
+def test_a_wrong_declaration_fails_at_once(verifier, options):
+    with pytest.raises(TypeError):
+        guard(verifier, **options)(lambda path: None)
+
+
+@pytest.fixture
+def own_name(verifier):
+    return guard(verifier, name="t")(lambda name: None)
+
+
+def test_tasks_never_see_each_others_token(mint, own_name):
+    async def agent(name, barrier):
+        with use(mint(args=[f"t:name ={name}"])):
+            await barrier.wait()
+            return [other for other in "abc" if reason(own_name, other) is None]
+
+    async def main():
+        barrier = asyncio.Barrier(3)
+        return await asyncio.gather(*(agent(name, barrier) for name in "abc"))
+
+    assert asyncio.run(main()) == [["a"], ["b"], ["c"]]
+
+
+def test_threads_never_see_each_others_token(mint, own_name):
+    barrier = threading.Barrier(3, timeout=30)
+
+    def agent(name):
+        with use(mint(args=[f"t:name ={name}"])):
+            barrier.wait()
+            return [other for other in "abc" if reason(own_name, other) is None]
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(agent, "abc")) == [["a"], ["b"], ["c"]]
+        assert pool.submit(reason, own_name, "a").result() == "malformed"
