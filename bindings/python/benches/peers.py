@@ -15,10 +15,9 @@ from functools import partial
 
 import biscuit_auth as biscuit
 import pymacaroons
+import subgrant
 import tenuo_core as tenuo
 from tenuo.exceptions import TenuoError
-
-import subgrant
 
 ROOT, MIDDLE, LEAF = ["Read", "Write", "Bash"], ["Read", "Write"], ["Read"]
 ROUNDS, ROUND_SECONDS = 40, 0.02
@@ -45,7 +44,9 @@ class Pymacaroons:
         self.key = os.urandom(32)
         self.parent = self.narrow(pymacaroons.Macaroon.deserialize(self.mint()), MIDDLE, 1800)
 
-    def narrow(self, token: pymacaroons.Macaroon, scopes: list[str], ttl: int) -> pymacaroons.Macaroon:
+    def narrow(
+        self, token: pymacaroons.Macaroon, scopes: list[str], ttl: int
+    ) -> pymacaroons.Macaroon:
         token.add_first_party_caveat("scopes " + ",".join(scopes))
         return token.add_first_party_caveat(f"expires {int(time.time()) + ttl}")
 

@@ -2,7 +2,6 @@
 
 from langchain_core.messages import ToolCall
 from langchain_core.tools import ToolException, tool
-
 from subgrant import Keyring, Store, Verifier, guard, use
 
 keyring = Keyring.generate()

@@ -1,4 +1,4 @@
-"""A guarded tool in a server on the official MCP SDK. The token travels in the request's `_meta`."""
+"""Guarded tools in a server on the official MCP SDK. The token travels in `_meta`."""
 
 import asyncio
 import tempfile
@@ -10,7 +10,6 @@ from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import RequestParamsMeta, TextContent
-
 from subgrant import Keyring, Store, Verifier, guard, use
 
 TOKEN_KEY = "subgrant/token"

@@ -25,7 +25,7 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub fn read(keywords: Keywords<'_, '_>) -> Result<Self> {
+    pub fn read(keywords: Option<&Keywords<'_>>) -> Result<Self> {
         let mut facts = Self::default();
         each_keyword(keywords, |fact| facts.set(fact))?;
         Ok(facts)

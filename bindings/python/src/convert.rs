@@ -13,7 +13,7 @@ use subgrant::{Amount, Timestamp};
 use crate::error::{Error, Result, invalid};
 
 /// The `**keywords` of a call.
-pub type Keywords<'a, 'py> = Option<&'a Bound<'py, PyDict>>;
+pub type Keywords<'py> = Bound<'py, PyDict>;
 
 /// One argument, with the name under which errors mention it.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ pub struct Argument<'a, 'py> {
 
 /// Hands `read` each keyword argument.
 pub fn each_keyword(
-    keywords: Keywords<'_, '_>,
+    keywords: Option<&Keywords<'_>>,
     mut read: impl FnMut(Argument<'_, '_>) -> Result<()>,
 ) -> Result<()> {
     keywords.into_iter().flatten().try_for_each(|(name, value)| {

@@ -84,4 +84,10 @@ macro_rules! wraps {
     )*};
 }
 
-wraps!(Python(PyErr), Library(subgrant::Error), Denied(Denial), Report(ReportError), Store(StoreError));
+wraps!(
+    Python(PyErr),
+    Library(subgrant::Error),
+    Denied(Denial),
+    Report(ReportError),
+    Store(StoreError)
+);

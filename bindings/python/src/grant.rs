@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::json;
 
 /// The grant that `terms` describe, with its directories resolved as the command line does.
-pub fn read(agent: &str, terms: Keywords<'_, '_>) -> Result<Grant> {
+pub fn read(agent: &str, terms: Option<&Keywords<'_>>) -> Result<Grant> {
     let mut caveats = Caveats::default();
     let (mut purpose, mut ttl, mut issued, mut clamp) = (None, None, None, false);
     each_keyword(terms, |term| {
@@ -25,12 +25,9 @@ pub fn read(agent: &str, terms: Keywords<'_, '_>) -> Result<Grant> {
         Paths::of_this_process().resolve_directories(&mut caveats)?;
     }
 
-    let mut grant = Grant::with_caveats(agent, caveats);
+    let mut grant = Grant::with_caveats(agent, caveats).optional_ttl(ttl);
     if let Some(purpose) = purpose {
         grant = grant.purpose(purpose);
-    }
-    if let Some(ttl) = ttl {
-        grant = grant.ttl(ttl).unnamed();
     }
     if let Some(issued) = issued {
         grant = grant.issued_at(issued);

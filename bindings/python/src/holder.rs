@@ -34,17 +34,17 @@ impl Holder {
     }
 
     #[pyo3(signature = (*, agent, **terms))]
-    fn delegate(&self, agent: &str, terms: Keywords<'_, '_>) -> Result<Token> {
+    fn delegate(&self, agent: &str, terms: Option<&Keywords<'_>>) -> Result<Token> {
         Ok(Token(self.0.delegate(grant::read(agent, terms)?)?))
     }
 
     #[pyo3(signature = (*, agent, **terms))]
-    fn spawn(&self, agent: &str, terms: Keywords<'_, '_>) -> Result<Self> {
+    fn spawn(&self, agent: &str, terms: Option<&Keywords<'_>>) -> Result<Self> {
         Ok(Self(self.0.spawn(grant::read(agent, terms)?)?))
     }
 
     #[pyo3(signature = (scope, *, audience = "", **facts))]
-    fn prove(&self, scope: &str, audience: &str, facts: Keywords<'_, '_>) -> Result<String> {
+    fn prove(&self, scope: &str, audience: &str, facts: Option<&Keywords<'_>>) -> Result<String> {
         Ok(self.0.prove(audience, &Facts::read(facts)?.action(scope))?)
     }
 
@@ -61,7 +61,8 @@ impl Holder {
         receipts: Option<&Bound<'_, PyAny>>,
     ) -> Result<String> {
         let payload = json::read(Argument::new("payload", payload))?;
-        let receipts = receipts.map(|list| Argument::new("receipts", list).strings()).transpose()?;
+        let receipts =
+            receipts.map(|list| Argument::new("receipts", list).strings()).transpose()?;
         let receipts: Vec<&str> = receipts.iter().flatten().map(String::as_str).collect();
         Ok(self.0.report(task, &payload, &receipts)?)
     }

@@ -40,7 +40,7 @@ impl Home {
     }
 
     #[pyo3(signature = (**options))]
-    fn verifier(&self, py: Python<'_>, options: Keywords<'_, '_>) -> Result<Verifier> {
+    fn verifier(&self, py: Python<'_>, options: Option<&Keywords<'_>>) -> Result<Verifier> {
         let setup = Setup::new(&self.keyring(py)?, Some(&self.store(py)?));
         setup.at_home(&self.0)?.with_options(options).map(Verifier)
     }

@@ -1,6 +1,7 @@
 //! The keyring, and the keys of agents and approvers.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use pyo3::prelude::*;
 use subgrant::text::quote;
@@ -13,11 +14,11 @@ use crate::token::Token;
 use crate::{grant, json};
 
 /// The root keys. Issuers and verifiers hold them; agents never do.
-#[pyclass(frozen, skip_from_py_object, module = "subgrant")]
+#[pyclass(frozen, module = "subgrant")]
 #[derive(Clone)]
 pub struct Keyring {
     pub keys: subgrant::Keyring,
-    saved: Option<(KeyringFile, FollowedKeyring)>,
+    saved: Option<Arc<FollowedKeyring>>,
 }
 
 #[pymethods]
@@ -41,7 +42,7 @@ impl Keyring {
                 file.load_or_create()?;
             }
             let followed = file.follow()?;
-            Ok(Self { keys: followed.keyring().clone(), saved: Some((file, followed)) })
+            Ok(Self { keys: followed.keyring().clone(), saved: Some(Arc::new(followed)) })
         })
     }
 
@@ -55,7 +56,7 @@ impl Keyring {
         py: Python<'_>,
         subject: &str,
         agent: &str,
-        terms: Keywords<'_, '_>,
+        terms: Option<&Keywords<'_>>,
     ) -> Result<Token> {
         Ok(Token(self.current(py)?.mint(subject, grant::read(agent, terms)?.for_root()?)?))
     }
@@ -103,13 +104,13 @@ impl Keyring {
 
 impl Keyring {
     pub fn path(&self) -> Option<&Path> {
-        self.saved.as_ref().map(|(file, _)| file.path())
+        self.saved.as_ref().map(|saved| saved.file().path())
     }
 
     /// Takes up a rotation or retirement that another process has saved.
     pub fn refresh(&self) -> Result<()> {
-        if let Some((_, followed)) = &self.saved {
-            followed.refresh()?;
+        if let Some(saved) = &self.saved {
+            saved.refresh()?;
         }
         Ok(())
     }
@@ -126,8 +127,8 @@ impl Keyring {
         py: Python<'_>,
         change: impl FnOnce(&subgrant::Keyring) -> std::result::Result<T, subgrant::Error> + Send,
     ) -> Result<T> {
-        let Some((file, _)) = &self.saved else { return Ok(change(&self.keys)?) };
-        py.detach(|| Ok(file.update(change)?))
+        let Some(saved) = &self.saved else { return Ok(change(&self.keys)?) };
+        py.detach(|| Ok(saved.file().update(change)?))
     }
 }
 

@@ -24,7 +24,7 @@ impl Pending {
         token: &Bound<'_, PyAny>,
         scope: &str,
         audience: &str,
-        facts: Keywords<'_, '_>,
+        facts: Option<&Keywords<'_>>,
     ) -> Result<Self> {
         let token = Credential::read(token)?.text().parse()?;
         Ok(Self(subgrant::Pending::of(&token, audience, &Facts::read(facts)?.action(scope))))
@@ -146,7 +146,7 @@ impl Report {
         &self,
         py: Python<'py>,
         scope: &str,
-        claim: Keywords<'_, '_>,
+        claim: Option<&Keywords<'_>>,
     ) -> Result<Bound<'py, PyAny>> {
         // `result=None` claims a null, which is not the same as claiming nothing.
         let (mut facts, mut result) = (Facts::default(), None);

@@ -41,7 +41,7 @@ impl Setup {
         Ok(Self { log: Some(home.audit_path()), ..self })
     }
 
-    pub fn with_options(mut self, options: Keywords<'_, '_>) -> Result<Self> {
+    pub fn with_options(mut self, options: Option<&Keywords<'_>>) -> Result<Self> {
         let (mut audience, mut on_decision, mut handlers) = (None, None, Vec::new());
         let (mut require_bound, mut require_registered) = (false, false);
         each_keyword(options, |option| {

@@ -26,7 +26,7 @@ impl Token {
     }
 
     #[pyo3(signature = (*, agent, **terms))]
-    fn delegate(&self, agent: &str, terms: Keywords<'_, '_>) -> Result<Self> {
+    fn delegate(&self, agent: &str, terms: Option<&Keywords<'_>>) -> Result<Self> {
         Ok(Self(self.0.delegate(grant::read(agent, terms)?)?))
     }
 
@@ -94,7 +94,7 @@ impl Verified {
     }
 
     #[pyo3(signature = (scope, **facts))]
-    fn offers(&self, scope: &str, facts: Keywords<'_, '_>) -> Result<bool> {
+    fn offers(&self, scope: &str, facts: Option<&Keywords<'_>>) -> Result<bool> {
         Ok(self.0.offers(&Facts::read(facts)?.action(scope)))
     }
 

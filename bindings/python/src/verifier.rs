@@ -26,13 +26,13 @@ pub struct Verifier(pub Setup);
 impl Verifier {
     #[new]
     #[pyo3(signature = (keyring, store, **options))]
-    fn new(keyring: &Keyring, store: &Store, options: Keywords<'_, '_>) -> Result<Self> {
+    fn new(keyring: &Keyring, store: &Store, options: Option<&Keywords<'_>>) -> Result<Self> {
         Setup::new(keyring, Some(store)).with_options(options).map(Self)
     }
 
     #[staticmethod]
     #[pyo3(signature = (keyring, **options))]
-    fn stateless(keyring: &Keyring, options: Keywords<'_, '_>) -> Result<Self> {
+    fn stateless(keyring: &Keyring, options: Option<&Keywords<'_>>) -> Result<Self> {
         Setup::new(keyring, None).with_options(options).map(Self)
     }
 
@@ -51,7 +51,7 @@ impl Verifier {
         &self,
         token: &Bound<'_, PyAny>,
         scope: &str,
-        facts: Keywords<'_, '_>,
+        facts: Option<&Keywords<'_>>,
     ) -> Result<Decision> {
         let (credential, facts) = (Credential::read(token)?, Facts::read(facts)?);
         let decide = |verifier: &_| credential.decide(verifier, &facts.action(scope));
@@ -63,7 +63,7 @@ impl Verifier {
         &self,
         token: &Bound<'_, PyAny>,
         scope: &str,
-        facts: Keywords<'_, '_>,
+        facts: Option<&Keywords<'_>>,
     ) -> Result<Decision> {
         Ok(Decision(Ok(self.authorize(token, scope, facts)?.0?)))
     }
@@ -75,7 +75,7 @@ impl Verifier {
         token: &Bound<'_, PyAny>,
         scope: &str,
         path_arguments: Option<Vec<String>>,
-        facts: Keywords<'_, '_>,
+        facts: Option<&Keywords<'_>>,
     ) -> Result<()> {
         let credential = (!token.is_none()).then(|| Credential::read(token)).transpose()?;
         let mut facts = Facts::read(facts)?;
@@ -106,7 +106,7 @@ impl Verifier {
         lead: &Bound<'_, PyAny>,
         agent: &str,
         scopes: &Bound<'_, PyAny>,
-        terms: Keywords<'_, '_>,
+        terms: Option<&Keywords<'_>>,
     ) -> Result<Holder> {
         let grant = grant::read(agent, terms)?.scopes(Argument::new("scopes", scopes).strings()?);
         let credential = Credential::read(lead)?;
@@ -148,7 +148,7 @@ impl Verifier {
         scope: &str,
         result: &Bound<'_, PyAny>,
         failed: bool,
-        facts: Keywords<'_, '_>,
+        facts: Option<&Keywords<'_>>,
     ) -> Result<String> {
         let (result, facts) = (json::read(Argument::new("result", result))?, Facts::read(facts)?);
         let outcome = if failed { ToolOutcome::Error } else { ToolOutcome::Success };

@@ -1,11 +1,9 @@
 import json
 import socket
 import subprocess
-
 from pathlib import Path
 
 import pytest
-
 from subgrant import Keyring, Store, Verifier
 
 

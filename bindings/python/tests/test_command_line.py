@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 
 import pytest
-
 from subgrant import AgentKey, Holder, Home, Keyring, SetupError, Token
 
 MINT = ["mint", "--subject=alice", "--agent=lead", "--scope=Read", "--scope=Write", "--ttl=1h"]

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 from pydantic import AnyUrl, BaseModel, Field
-
 from subgrant import DeniedError, Holder, Pending, Verifier, guard, use
 
 

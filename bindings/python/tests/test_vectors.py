@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 import pytest
-
 from subgrant import AgentKey, Holder, Keyring, ReportError, Store, Verifier
 
 FOLDER = Path(__file__).parents[3] / "tests" / "vectors"
@@ -16,7 +15,9 @@ KEYS, TOKENS, DECISIONS, REPORTS = (
 
 
 def facts(action):
-    return {key: json.loads(value) if key == "arguments" else value for key, value in action.items()}
+    return {
+        key: json.loads(value) if key == "arguments" else value for key, value in action.items()
+    }
 
 
 @pytest.mark.parametrize("key", KEYS.values(), ids=KEYS)
@@ -33,7 +34,9 @@ def test_decision(case):
     else:
         verifier = Verifier(KEYRING, Store.memory(), **options)
     messages = {kind: case[kind]["text"] for kind in ("proof", "approval") if kind in case}
-    decision = verifier.authorize(TOKENS[case["token"]]["text"], **facts(case["action"]), **messages)
+    decision = verifier.authorize(
+        TOKENS[case["token"]]["text"], **facts(case["action"]), **messages
+    )
     assert {field: decision.to_dict()[field] for field in case["expect"]} == case["expect"]
     assert bool(decision) is (case["expect"]["decision"] == "allow")
 

@@ -8,7 +8,6 @@ from decimal import Decimal
 from subprocess import PIPE
 
 import pytest
-
 from subgrant import (
     Agent,
     ApproverKey,
@@ -39,7 +38,12 @@ def test_a_decision_is_true_only_if_it_allows(mint, verifier):
     assert [bool(allowed), bool(denied), bool(waiting)] == [True, False, False]
     assert [allowed.status, denied.status, waiting.status] == ["allow", "deny", "needs_approval"]
     assert (allowed.subject, allowed.reason, denied.subject) == ("alice", None, None)
-    assert (denied.reason, denied.depth, denied.agent, denied.hop) == ("scope", 1, "worker", worker.id)
+    assert (denied.reason, denied.depth, denied.agent, denied.hop) == (
+        "scope",
+        1,
+        "worker",
+        worker.id,
+    )
 
 
 def test_a_missing_await_is_an_error(mint, verifier):
@@ -197,7 +201,9 @@ def test_an_approval_covers_one_call(keyring, mint, verifier, store):
 
 def test_an_approval_can_be_signed_elsewhere(keyring, mint, verifier):
     token, key = mint(approve=["pay"]), ApproverKey(keyring.approver_key("alice").expose())
-    approval = key.approve(Pending.from_json(Pending.of(token, "pay", arguments={"n": 5}).to_json()))
+    approval = key.approve(
+        Pending.from_json(Pending.of(token, "pay", arguments={"n": 5}).to_json())
+    )
     assert not verifier.authorize(token, "pay", arguments={"n": 6}, approval=approval)
     assert verifier.authorize(token, "pay", arguments={"n": 5}, approval=approval)
 
@@ -211,7 +217,10 @@ def test_a_lead_believes_only_what_receipts_bear_out(mint, verifier):
     ]
     text = worker.report({"passed": True}, task="test", receipts=receipts)
     expected = {"hop": worker.token.id, "task": "test"}
-    for report in lead.verify_report(text, **expected), verifier.verify_report(lead, text, **expected):
+    for report in (
+        lead.verify_report(text, **expected),
+        verifier.verify_report(lead, text, **expected),
+    ):
         assert (report.payload, len(report.receipts)) == ({"passed": True}, 2)
         assert report.confirm("test", result={"failed": 2}).outcome == "success"
         for scope, claim in ("test", {"result": None}), ("lint", {}), ("build", {}):

@@ -202,7 +202,7 @@ class Verifier:
     def usage(self, token: _AnyToken) -> list[HopUsage]:
         """The counters of each hop, from the root down."""
     def charge(self, token: _AnyToken, cost: Money) -> None:
-        """Records a cost after the fact. Past a budget it raises `DeniedError`, and still stands."""
+        """Records a cost after the fact. Past a budget it raises `DeniedError` but stands."""
     def revoke(self, token: _AnyToken, hop: str, *, proof: str | None = None) -> None:
         """Revokes the token's own hop or one below it."""
     def receipt(

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Set
+from collections.abc import Mapping
 from datetime import date, time
 from decimal import Decimal
 from enum import Enum
@@ -25,7 +25,7 @@ def plain(value: Any) -> object:
             return str(value)
         case Mapping():
             return dict(value)
-        case Set():
+        case set() | frozenset():
             return sorted(value, key=repr)
     if dataclasses.is_dataclass(type(value)):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
