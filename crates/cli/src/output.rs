@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use serde::Serialize;
-use subgrant::text::printable;
+use subgrant::text::{printable, redact};
 use subgrant::{Denial, Error, ReportError, Status};
 
 /// The status of a denied action, or of a refused delegation, report or approval.
@@ -26,9 +26,23 @@ pub fn line(text: impl Display) -> anyhow::Result<()> {
     }
 }
 
-/// Prints a value as one line of JSON.
+/// Prints the last line of a command that succeeded.
+pub fn done(text: impl Display) -> anyhow::Result<ExitCode> {
+    line(text).map(|()| ExitCode::SUCCESS)
+}
+
+/// Prints a value as one line of JSON, with no credential and nothing that steers a terminal.
 pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
-    line(serde_json::to_string(value)?)
+    let mut safe = String::new();
+    for character in redact(&serde_json::to_string(value)?).chars() {
+        if character == '\x7f' || !character.is_ascii() && character.escape_debug().len() > 1 {
+            let mut units = [0; 2];
+            safe.extend(character.encode_utf16(&mut units).iter().map(|n| format!("\\u{n:04x}")));
+        } else {
+            safe.push(character);
+        }
+    }
+    line(safe)
 }
 
 /// Prints a line for the person, on standard error.
@@ -53,7 +67,7 @@ pub fn fail(error: &anyhow::Error) -> ExitCode {
         return status(denial.status());
     }
     match error.downcast_ref() {
-        Some(Error::Wider { .. } | Error::ParentExpired(_)) => REFUSED,
+        Some(Error::Wider { .. } | Error::ParentExpired(_) | Error::Key(_)) => REFUSED,
         Some(Error::Malformed { what: "token", .. }) => REFUSED,
         _ if error.is::<ReportError>() => REFUSED,
         _ => WRONG_CALL,
