@@ -86,8 +86,8 @@ impl Call {
         Self { approval, ..self }
     }
 
-    /// Says that the tool runs as this process's user and starts relative paths at `directory`.
-    /// Without it `~` is refused, and so is a relative path unless the catalog has a `base`.
+    /// Says that the tool starts relative paths at `directory`, and `~` at this user's home.
+    /// Without it both are refused.
     pub fn base(self, directory: impl Into<PathBuf>) -> Self {
         Self { base: Some(directory.into()), ..self }
     }
@@ -98,7 +98,8 @@ impl Call {
         Self { refused: Some((reason, why.into())), ..self }
     }
 
-    /// What a proof, an approval or a receipt for this call covers.
+    /// What a proof, an approval or a receipt for this call covers. For a route, add its
+    /// parameters as the arguments.
     pub fn action(&self) -> Action<'_> {
         self.in_scope(&self.name)
     }
@@ -120,6 +121,16 @@ impl Call {
             refused: None,
             base: None,
         }
+    }
+
+    /// A call that a remote gateway sent. It may explain a refusal, but not pass it off as one of
+    /// the verifier's own, such as a revocation.
+    pub(crate) fn received_with(self, token: &str) -> Self {
+        let refused = self.refused.map(|(reason, why)| match reason {
+            Reason::UnknownTool | Reason::Holder | Reason::TooComplex => (reason, why),
+            _ => (Reason::Argument, why),
+        });
+        Self { token: Zeroizing::new(token.into()), refused, ..self }
     }
 
     /// The action with all that the agent sent, and none of the catalog's facts but the scope.

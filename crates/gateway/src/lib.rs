@@ -6,6 +6,7 @@
 mod call;
 mod catalog;
 mod gateway;
+mod hook;
 pub mod http;
 mod verdict;
 

@@ -1,6 +1,6 @@
 //! Makes a gateway from the command line and the environment.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -8,7 +8,7 @@ use anyhow::Context;
 use subgrant::text::printable;
 use subgrant::{Keyring, Verifier};
 use subgrant_gateway::{Catalog, Gateway};
-use subgrant_host::Home;
+use subgrant_host::{Home, Paths};
 
 /// How soon a running gateway notices that its keyring or catalog has changed.
 const RELOAD_EVERY: Duration = Duration::from_millis(250);
@@ -43,7 +43,7 @@ pub struct GatewayArgs {
 impl GatewayArgs {
     /// A gateway that follows changes to its keyring and catalog for as long as the process runs.
     pub fn open(&self) -> anyhow::Result<Gateway> {
-        if self.verifier.is_some() { self.open_for_one_call() } else { self.local.open() }
+        if self.verifier.is_some() { self.open_for_one_call() } else { self.local.open(None) }
     }
 
     /// A gateway that reads its files once.
@@ -51,19 +51,20 @@ impl GatewayArgs {
         let home = Home::from_env()?;
         match &self.verifier {
             Some(url) => Ok(Gateway::remote(url, home.paths()?)?),
-            None => Ok(self.local.load(&home)?.0),
+            None => Ok(self.local.load(&home, None)?.0),
         }
     }
 }
 
 impl LocalArgs {
     /// A gateway that follows changes to its keyring and catalog for as long as the process runs.
-    pub fn open(&self) -> anyhow::Result<Gateway> {
+    /// No call may touch the file `secret`.
+    pub fn open(&self, secret: Option<&Path>) -> anyhow::Result<Gateway> {
         let home = Home::from_env()?;
         let keyring_file = home.keyring_file();
         let keyring_watch = Watch::new(keyring_file.path().into());
         let catalog_watch = self.catalog.clone().map(Watch::new);
-        let (gateway, keyring) = self.load(&home)?;
+        let (gateway, keyring) = self.load(&home, secret)?;
         keyring_watch.on_change(move |_| Ok(keyring_file.reload(&keyring)?));
         if let Some(watch) = catalog_watch {
             let gateway = gateway.clone();
@@ -75,7 +76,7 @@ impl LocalArgs {
         Ok(gateway)
     }
 
-    fn load(&self, home: &Home) -> anyhow::Result<(Gateway, Keyring)> {
+    fn load(&self, home: &Home, secret: Option<&Path>) -> anyhow::Result<(Gateway, Keyring)> {
         let catalog = self.catalog.as_deref().map(Catalog::load).transpose()?;
         let keyring = home
             .keyring_file()
@@ -86,8 +87,12 @@ impl LocalArgs {
         let verifier =
             if self.require_registered { verifier.require_registered() } else { verifier };
         // An agent that could write the catalog would state its own tier and cost.
-        let paths =
-            self.catalog.iter().try_fold(home.paths()?, |paths, file| paths.protect(file))?;
+        let paths = self
+            .catalog
+            .as_deref()
+            .into_iter()
+            .chain(secret)
+            .try_fold(home.paths()?, Paths::protect)?;
         Ok((Gateway::new(verifier, catalog.unwrap_or_else(Catalog::none), paths), keyring))
     }
 }
@@ -103,10 +108,7 @@ impl Watch {
         Self { seen: stamp(&path), path }
     }
 
-    fn on_change(
-        mut self,
-        reload: impl Fn(&std::path::Path) -> anyhow::Result<()> + Send + 'static,
-    ) {
+    fn on_change(mut self, reload: impl Fn(&Path) -> anyhow::Result<()> + Send + 'static) {
         thread::spawn(move || {
             let mut complaint = None;
             loop {
@@ -130,14 +132,13 @@ impl Watch {
     }
 }
 
-fn stamp(path: &std::path::Path) -> Option<[i64; 4]> {
+fn stamp(path: &Path) -> Option<[i64; 4]> {
     use std::os::unix::fs::MetadataExt;
     let file = fs::metadata(path).ok()?;
     Some([file.ino().cast_signed(), file.size().cast_signed(), file.ctime(), file.ctime_nsec()])
 }
 
-/// Writes a line to standard error. A closed one is no reason to stop, as it is for `eprintln!`.
+/// Writes a line to standard error.
 pub fn note(line: &str) {
-    use std::io::Write;
-    let _ = writeln!(std::io::stderr(), "subgrant: {}", printable(line));
+    crate::output::note(format_args!("subgrant: {}", printable(line)));
 }

@@ -8,6 +8,9 @@ use serde_json::Value;
 use subgrant::text::quote;
 use subgrant::{Action, Amount, Arguments, Denial, Reason};
 
+/// Each path costs several looks at a file system.
+const MOST_PATHS: usize = 1_000;
+
 /// The facts of one tool, resource, prompt or route. What is left out is unknown, never assumed.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -15,6 +18,7 @@ pub(crate) struct Entry {
     scope: Option<Scope>,
     tier: Option<u8>,
     pub(super) paths: Option<Vec<String>>,
+    pub base: Option<String>,
     pub(super) default_path: Option<String>,
     #[serde(default)]
     globs: Vec<String>,
@@ -81,6 +85,12 @@ impl Entry {
             }
             paths.extend(given.into_iter().map(str::to_owned));
         }
+        if paths.len() > MOST_PATHS {
+            return Err(Denial::new(
+                Reason::TooComplex,
+                format!("a call may name at most {MOST_PATHS} paths"),
+            ));
+        }
         Ok(Some(paths))
     }
 }
@@ -112,7 +122,7 @@ fn stays_below(glob: &str) -> bool {
 }
 
 fn refuse(argument: &str, why: &str) -> Denial {
-    Denial::new(Reason::Argument, format!("argument {} {why}", quote(argument)))
+    Denial::new(Reason::Workspace, format!("argument {} {why}", quote(argument)))
 }
 
 impl TryFrom<String> for Scope {

@@ -36,7 +36,6 @@ type Table = BTreeMap<Spanned<String>, Entry>;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
-    base: Option<Spanned<String>>,
     tools: Table,
     resources: Table,
     prompts: Table,
@@ -75,8 +74,9 @@ fn parse(text: &str, path: Option<&Path>) -> Result<Catalog, CatalogError> {
 }
 
 fn build(file: File) -> Result<Catalog, Mistake> {
-    if let Some(base) = file.base.as_ref().filter(|base| !base.get_ref().starts_with('/')) {
-        return Err((base.span().start, "base must be an absolute directory".into()));
+    let others = [&file.tools, &file.resources, &file.prompts];
+    if let Some((key, _)) = others.into_iter().flatten().find(|(_, entry)| entry.base.is_some()) {
+        return Err((key.span().start, "only a route has a base".into()));
     }
     let tools = checked(file.tools, |name, _| {
         require(!is_reserved(name), "that name is kept for another kind of call")
@@ -91,14 +91,7 @@ fn build(file: File) -> Result<Catalog, Mistake> {
     let prompts = checked(file.prompts, |_, _| Ok(()))?;
     let mut routes = Routes::default();
     checked(file.routes, |route, entry| routes.insert(route, entry))?;
-    Ok(Catalog {
-        names_only: false,
-        base: file.base.map(Spanned::into_inner),
-        tools,
-        resources,
-        prompts,
-        routes,
-    })
+    Ok(Catalog { names_only: false, tools, resources, prompts, routes })
 }
 
 fn checked(

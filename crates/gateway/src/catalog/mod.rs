@@ -23,7 +23,6 @@ use crate::{Call, Kind};
 pub struct Catalog {
     /// Whether it stands in for a missing catalog.
     names_only: bool,
-    base: Option<String>,
     tools: BTreeMap<String, Entry>,
     resources: BTreeMap<String, Entry>,
     prompts: BTreeMap<String, Entry>,
@@ -36,9 +35,14 @@ pub(crate) struct Facts<'a> {
     pub entry: &'a Entry,
     /// The paths that it touches, as the agent wrote them; none if that is not known.
     pub paths: Option<Vec<String>>,
-    pub base: Option<&'a str>,
     /// For a route, what its target holds.
     pub request: Option<Request>,
+}
+
+impl Facts<'_> {
+    pub fn touches_paths(&self) -> bool {
+        self.paths.as_ref().is_some_and(|paths| !paths.is_empty())
+    }
 }
 
 impl Catalog {
@@ -59,12 +63,11 @@ impl Catalog {
 
     /// The facts of a call, or why there are none.
     pub(crate) fn facts<'a>(&'a self, call: &'a Call) -> Result<Facts<'a>, Denial> {
-        let base = self.base.as_deref();
         if call.kind == Kind::Route {
             let (entry, request) = self.routes.find(&call.name)?;
             let paths = entry.paths_in(&request.arguments)?;
             let scope = entry.scope().unwrap_or(&call.name);
-            return Ok(Facts { scope, entry, paths, base, request: Some(request) });
+            return Ok(Facts { scope, entry, paths, request: Some(request) });
         }
         let key = match call.kind {
             Kind::Resource if call.name == READ_RESOURCE => {
@@ -81,7 +84,7 @@ impl Catalog {
             Some(path) => Some(vec![path]),
             None => entry.paths_in(&call.arguments)?,
         };
-        Ok(Facts { scope: entry.scope().unwrap_or(&call.name), entry, paths, base, request: None })
+        Ok(Facts { scope: entry.scope().unwrap_or(&call.name), entry, paths, request: None })
     }
 
     /// The entry for a tool's name, a resource's URI or a prompt's name.

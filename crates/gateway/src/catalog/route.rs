@@ -39,6 +39,10 @@ impl Routes {
             pattern.matches('*').count() == pattern.matches("{*").count(),
             "a wildcard is written {*name}",
         )?;
+        require(
+            entry.base.iter().all(|base| base.starts_with('/')),
+            "base must be an absolute directory",
+        )?;
         require(entry.scope().is_some(), "a route needs a scope")?;
         self.0
             .entry(method.into())

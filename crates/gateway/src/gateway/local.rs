@@ -1,17 +1,26 @@
 //! Joins a call, a catalog's facts and real paths into one action for the verifier.
 
+use std::convert::Infallible;
+use std::sync::LazyLock;
+use std::time::Instant;
+
 use arc_swap::ArcSwap;
 use subgrant::text::quote;
 use subgrant::{Action, Arguments, Caveats, Denial, Reason, Verifier, scope};
 use subgrant_host::Paths;
 
+use super::metrics::Metrics;
 use super::placement::{Placement, Question, as_the_tool};
 use crate::catalog::{Facts, Request};
 use crate::{Call, Catalog, Kind, Permit, Refusal, Verdict};
 
+/// Room for the longest request line that a proxy passes on.
+const LONGEST_NAME: usize = 8 << 10;
+
 pub(crate) struct Local {
     pub verifier: Verifier,
     pub catalog: ArcSwap<Catalog>,
+    pub metrics: Metrics,
     paths: Paths,
 }
 
@@ -20,42 +29,30 @@ type Touched = Result<Vec<String>, Denial>;
 
 impl Local {
     pub fn new(verifier: Verifier, catalog: Catalog, paths: Paths) -> Self {
-        Self { verifier, catalog: ArcSwap::from_pointee(catalog), paths }
+        Self {
+            verifier,
+            catalog: ArcSwap::from_pointee(catalog),
+            metrics: Metrics::default(),
+            paths,
+        }
     }
 
     /// Decides a call whose paths are on this machine.
     pub fn decide(&self, call: &Call) -> Verdict {
-        let catalog = self.catalog.load();
-        let facts = match self.facts(&catalog, call) {
-            Ok(facts) => facts,
-            Err(verdict) => return verdict,
-        };
-        let paths = as_the_tool(&self.paths, call, facts.base);
-        let touched = facts
-            .paths
-            .iter()
-            .flatten()
-            .map(|path| paths.for_action(path, facts.entry.is_recursive()));
-        self.authorize(call, &facts, touched.collect(), &paths.resolver())
+        let Ok(verdict) =
+            self.with_facts(call, |facts| Ok::<_, Infallible>(self.decide_here(call, facts)));
+        verdict
     }
 
-    /// Decides a call unless that would wait for a store or look at a file system.
+    /// Decides a call unless that would wait for a store or resolve the paths that it touches.
     pub fn decide_if_quick(&self, call: &Call) -> Option<Verdict> {
         if self.verifier.may_block() {
             return None;
         }
-        let catalog = self.catalog.load();
-        let facts = match self.facts(&catalog, call) {
-            Ok(facts) => facts,
-            Err(verdict) => return Some(verdict),
-        };
-        // With no path touched only an `under` rule resolves any, which is rare and bounded.
-        let resolve = |path: &str| as_the_tool(&self.paths, call, facts.base).resolve(path).ok();
-        facts
-            .paths
-            .iter()
-            .all(Vec::is_empty)
-            .then(|| self.authorize(call, &facts, Ok(Vec::new()), &resolve))
+        self.with_facts(call, |facts| {
+            if facts.touches_paths() { Err(()) } else { Ok(self.decide_here(call, facts)) }
+        })
+        .ok()
     }
 
     /// Decides a call whose paths are on the caller's machine, or asks the caller to resolve them.
@@ -64,19 +61,17 @@ impl Local {
         call: &Call,
         placement: Option<&Placement>,
     ) -> Result<Verdict, Question> {
-        let catalog = self.catalog.load();
-        let facts = match self.facts(&catalog, call) {
-            Ok(facts) => facts,
-            Err(verdict) => return Ok(verdict),
-        };
-        let question = match self.caveats(call) {
-            Ok(caveats) => Question::new(&facts, arguments(call, &facts), &caveats),
-            Err(denial) => return Ok(Err(self.refuse(call, &call.action(), denial))),
-        };
         let nothing = Placement::default();
         let placement = placement.unwrap_or(&nothing);
-        let touched = placement.touched_for(question)?;
-        Ok(self.authorize(call, &facts, touched, &|path| placement.real(path)))
+        self.with_facts(call, |facts| {
+            let touched = match self.caveats(call) {
+                Ok(caveats) => {
+                    placement.touched_for(Question::new(facts, arguments(call, facts), &caveats))?
+                }
+                Err(denial) => Err(denial),
+            };
+            Ok(self.authorize(call, facts, touched, &|path| placement.real(path)))
+        })
     }
 
     pub fn offered(&self, token: &str, kind: Kind, names: &[String]) -> Result<Vec<bool>, Refusal> {
@@ -98,14 +93,48 @@ impl Local {
         Ok(names.iter().map(offers).collect())
     }
 
-    /// The catalog's facts about a call, or the verdict on one that needs or has none.
-    fn facts<'a>(&self, catalog: &'a Catalog, call: &'a Call) -> Result<Facts<'a>, Verdict> {
-        let refuse = |denial| Err(self.refuse(call, &call.action(), denial));
-        match (&call.refused, call.kind) {
-            (Some((reason, why)), _) => Err(refuse(Denial::new(*reason, why))),
-            (None, Kind::Request) => Err(self.admit(call)),
-            (None, _) => catalog.facts(call).map_err(refuse),
-        }
+    /// Has `decide` decide a call by the catalog's facts, unless it needs none or has none, and
+    /// counts the verdict. `decide` may put the call off instead.
+    fn with_facts<Later>(
+        &self,
+        call: &Call,
+        decide: impl FnOnce(&Facts<'_>) -> Result<Verdict, Later>,
+    ) -> Result<Verdict, Later> {
+        let started = Instant::now();
+        let verdict = if call.name.len() > LONGEST_NAME {
+            let denial = Denial::new(
+                Reason::TooComplex,
+                format!("its name is longer than {LONGEST_NAME} bytes"),
+            );
+            Err(self.refuse(call, &Action::new("(too long)"), denial))
+        } else if let Some((reason, why)) = &call.refused {
+            Err(self.refuse(call, &call.action(), Denial::new(*reason, why)))
+        } else if call.kind == Kind::Request {
+            match self.admit(call) {
+                Ok(permit) => return Ok(Ok(permit)),
+                refused => refused,
+            }
+        } else {
+            match self.catalog.load().facts(call) {
+                Ok(facts) => decide(&facts)?,
+                Err(denial) => Err(self.refuse(call, &call.action(), denial)),
+            }
+        };
+        Ok(self.metrics.count(started, verdict))
+    }
+
+    fn decide_here(&self, call: &Call, facts: &Facts<'_>) -> Verdict {
+        let paths = LazyLock::new(|| as_the_tool(&self.paths, call, facts.entry.base.as_deref()));
+        let place = |path: &String| paths.for_action(path, facts.entry.is_recursive());
+        // Only an authentic token has the file system looked at.
+        let touched = if facts.touches_paths() {
+            self.verifier
+                .verify(&call.token)
+                .and_then(|_| facts.paths.iter().flatten().map(place).collect())
+        } else {
+            Ok(Vec::new())
+        };
+        self.authorize(call, facts, touched, &|path| paths.resolve(path).ok())
     }
 
     fn admit(&self, call: &Call) -> Verdict {

@@ -1,6 +1,7 @@
 //! The one path from a call to a decision and its audit row.
 
 mod local;
+mod metrics;
 pub(crate) mod placement;
 pub(crate) mod remote;
 

@@ -21,7 +21,6 @@ pub(crate) struct Question {
     recursive: bool,
     /// Those that the token's exclusions and `under` rules look at.
     compared: BTreeSet<String>,
-    base: Option<String>,
 }
 
 /// The caller's answer.
@@ -45,16 +44,11 @@ impl Question {
             .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
             .filter_map(Value::as_str);
         let compared = excluded.cloned().chain(confined.map(str::to_owned)).collect();
-        Self {
-            touched,
-            recursive: facts.entry.is_recursive(),
-            compared,
-            base: facts.base.map(str::to_owned),
-        }
+        Self { touched, recursive: facts.entry.is_recursive(), compared }
     }
 
     pub fn answer(self, paths: &Paths, call: &Call) -> Placement {
-        let paths = as_the_tool(paths, call, self.base.as_deref());
+        let paths = as_the_tool(paths, call, None);
         let mut real: BTreeMap<_, _> = self
             .compared
             .iter()
@@ -92,9 +86,9 @@ impl Placement {
 }
 
 /// Resolves `~` and relative paths only where it is known what the tool makes of them.
-pub(super) fn as_the_tool(paths: &Paths, call: &Call, catalog_base: Option<&str>) -> Paths {
+pub(super) fn as_the_tool(paths: &Paths, call: &Call, route_base: Option<&str>) -> Paths {
     match &call.base {
         Some(base) => paths.clone().base(Some(base.clone())),
-        None => paths.clone().base(catalog_base.map(PathBuf::from)).user_home(None),
+        None => paths.clone().base(route_base.map(PathBuf::from)).user_home(None),
     }
 }

@@ -1,6 +1,6 @@
 //! Asks a decision service, for a gateway that runs beside an agent and so holds no keyring.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -152,7 +152,7 @@ fn tls() -> TlsConfig {
     let roots = rustls_native_certs::load_native_certs().certs;
     let roots: Vec<_> = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
     TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .unversioned_rustls_crypto_provider(crate::http::tls::provider())
         .root_certs(RootCerts::new_with_certs(&roots))
         .build()
 }

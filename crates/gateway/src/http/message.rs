@@ -1,12 +1,14 @@
 //! How credentials come in, and how answers go out.
 
-use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::http::header::{
+    AUTHORIZATION, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING, WWW_AUTHENTICATE,
+};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use subgrant::Reason;
 
-use crate::Refusal;
+use crate::{Call, Refusal};
 
 /// Carries the proof of a bound token.
 pub const PROOF_HEADER: HeaderName = HeaderName::from_static("subgrant-proof");
@@ -20,6 +22,28 @@ pub fn bearer(headers: &HeaderMap) -> &str {
     credentials
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .map_or("", |(_, token)| token)
+}
+
+pub(super) fn with_credentials(call: Call, headers: &HeaderMap) -> Call {
+    let text = |name| only(headers, &name).map(str::to_owned);
+    call.proof(text(PROOF_HEADER)).approval(text(APPROVAL_HEADER))
+}
+
+/// The call that an HTTP request makes, refused if its headers could make a server read another.
+pub(super) fn route_call(method: &str, target: &str, headers: &HeaderMap) -> Call {
+    let call = with_credentials(Call::route(bearer(headers), method, target), headers);
+    let has_body = headers.contains_key(TRANSFER_ENCODING)
+        || headers.get(CONTENT_LENGTH).is_some_and(|length| length != "0");
+    if ["x-http-method-override", "x-http-method", "x-method-override"]
+        .iter()
+        .any(|&name| headers.contains_key(name))
+    {
+        call.refused(Reason::Argument, "a header would replace the request's method")
+    } else if has_body && matches!(method, "GET" | "HEAD") {
+        call.refused(Reason::Argument, "a GET or HEAD request may not have a body")
+    } else {
+        call
+    }
 }
 
 /// A header's text, unless it is missing or repeated.
@@ -37,6 +61,11 @@ pub(super) fn json(status: StatusCode, body: &impl Serialize) -> Response {
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response
+}
+
+/// An answer that is no decision.
+pub(super) fn problem(status: StatusCode, code: &str, message: &str) -> Response {
+    json(status, &serde_json::json!({ "error": code, "message": message }))
 }
 
 impl Refusal {
@@ -68,5 +97,11 @@ impl IntoResponse for Refusal {
         );
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
         response
+    }
+}
+
+impl From<Refusal> for Response {
+    fn from(refusal: Refusal) -> Self {
+        refusal.into_response()
     }
 }

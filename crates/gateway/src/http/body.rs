@@ -1,0 +1,84 @@
+//! Reads a request's body within limits on size and time.
+
+use std::error::Error;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use axum::BoxError;
+use axum::body::{Body, Bytes, HttpBody};
+use axum::http::StatusCode;
+use axum::response::Response;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use hyper::body::{Frame, SizeHint};
+use tokio::time::{Sleep, sleep};
+
+use super::message::problem;
+
+/// The whole of a body, or the response that refuses it.
+pub(super) async fn read(body: Body) -> Result<Bytes, Response> {
+    match Limited::new(body, subgrant::limits::JSON_BYTES).collect().await {
+        Ok(body) => Ok(body.to_bytes()),
+        Err(error) => {
+            let mut causes =
+                std::iter::successors(Some(&*error as &dyn Error), |&error| error.source());
+            Err(if causes.any(|cause| cause.is::<LengthLimitError>()) {
+                too_large()
+            } else {
+                problem(
+                    StatusCode::BAD_REQUEST,
+                    "body",
+                    "the body did not arrive whole and in time",
+                )
+            })
+        }
+    }
+}
+
+pub(super) fn too_large() -> Response {
+    problem(
+        StatusCode::PAYLOAD_TOO_LARGE,
+        "too_large",
+        "the body is longer than this server's limit",
+    )
+}
+
+/// A body that fails unless it ends within a time of the first wait for it, however it trickles.
+pub(super) struct Deadline<B> {
+    body: B,
+    time: Duration,
+    timer: Option<Pin<Box<Sleep>>>,
+}
+
+impl<B> Deadline<B> {
+    pub fn new(body: B, time: Duration) -> Self {
+        Self { body, time, timer: None }
+    }
+}
+
+impl<B: HttpBody<Error = BoxError> + Unpin> HttpBody for Deadline<B> {
+    type Data = B::Data;
+    type Error = BoxError;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<B::Data>, BoxError>>> {
+        let Self { body, time, timer } = self.get_mut();
+        match Pin::new(body).poll_frame(context) {
+            Poll::Pending => {
+                let timer = timer.get_or_insert_with(|| Box::pin(sleep(*time)));
+                timer.as_mut().poll(context).map(|()| Some(Err("the body took too long".into())))
+            }
+            ready => ready,
+        }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}

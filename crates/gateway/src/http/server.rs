@@ -1,0 +1,172 @@
+//! Accepts connections within stated limits, and lets them finish before it stops.
+
+use std::convert::Infallible;
+use std::io::{self, Write};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::{Body, HttpBody};
+use axum::http::{Request, StatusCode};
+use axum::response::Response;
+use http_body_util::Limited;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tokio_io_timeout::TimeoutWriter;
+use tower::ServiceExt;
+
+use super::body::{Deadline, too_large};
+use super::message::problem;
+use super::{Origins, Tls, forward_auth};
+
+/// Room for the longest token, a proof, an approval and a proxy's own headers.
+const HEADER_BYTES: usize = 64 << 10;
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\nretry-after: 1\r\n\r\ntoo many connections\n";
+
+/// What one server spends on its callers.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// Bytes in a request's body.
+    pub body_bytes: usize,
+    /// Connections open at once. Any more are refused.
+    pub connections: usize,
+    /// How long a peer may take over a handshake, the next request's head, its body, or reading
+    /// the next part of a response. A response may stream for longer.
+    pub idle: Duration,
+    /// How long requests in flight may take to finish at shutdown.
+    pub drain: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            body_bytes: subgrant::limits::JSON_BYTES,
+            connections: 512,
+            idle: Duration::from_secs(30),
+            drain: Duration::from_secs(10),
+        }
+    }
+}
+
+/// Serves a router over HTTP/1.1.
+#[derive(Debug, Clone, Default)]
+pub struct Server {
+    /// What it spends on its callers.
+    pub limits: Limits,
+    /// Which `Host` and `Origin` it accepts.
+    pub origins: Origins,
+    /// Its certificate, if it speaks TLS.
+    pub tls: Option<Tls>,
+}
+
+struct Running {
+    server: Server,
+    router: Router,
+    /// Whether callers may use any name: over TLS the certificate already vouches for it.
+    any_host: bool,
+}
+
+impl Server {
+    /// Serves until `shutdown` completes and the requests in flight have finished.
+    pub async fn run(
+        self,
+        listener: TcpListener,
+        router: Router,
+        shutdown: impl Future<Output = ()>,
+    ) {
+        let (limits, is_plain) = (self.limits, self.tls.is_none());
+        let any_host = !is_plain && self.origins.hosts.is_empty();
+        let running = Arc::new(Running { server: self, router, any_host });
+        // Each connection holds a receiver, so the channel counts them too.
+        let stop = watch::Sender::new(());
+        let mut shutdown = pin!(shutdown);
+        loop {
+            let accepted = tokio::select! {
+                () = &mut shutdown => break,
+                accepted = listener.accept() => accepted,
+            };
+            match accepted {
+                Ok((stream, _)) if stop.receiver_count() < limits.connections => {
+                    tokio::spawn(running.clone().connection(stream, stop.subscribe()));
+                }
+                Ok((stream, _)) if is_plain => {
+                    drop(stream.into_std().and_then(|mut stream| stream.write_all(BUSY)))
+                }
+                Ok(_) => {}
+                // Out of file descriptors, most likely, until a connection ends.
+                Err(_) => sleep(ACCEPT_PAUSE).await,
+            }
+        }
+        drop(listener);
+        stop.send_replace(());
+        let _ = timeout(limits.drain, stop.closed()).await;
+    }
+}
+
+impl Running {
+    async fn connection(
+        self: Arc<Self>,
+        stream: TcpStream,
+        stop: watch::Receiver<()>,
+    ) -> io::Result<()> {
+        let idle = self.server.limits.idle;
+        stream.set_nodelay(true)?;
+        let mut stream = TimeoutWriter::new(stream);
+        stream.set_timeout(Some(idle));
+        let stream = Box::pin(stream);
+        match &self.server.tls {
+            Some(Tls(acceptor)) => {
+                self.requests(timeout(idle, acceptor.accept(stream)).await??, stop).await
+            }
+            None => self.requests(stream, stop).await,
+        }
+    }
+
+    async fn requests(
+        &self,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        mut stop: watch::Receiver<()>,
+    ) -> io::Result<()> {
+        let mut builder = http1::Builder::new();
+        builder
+            .timer(TokioTimer::new())
+            .header_read_timeout(self.server.limits.idle)
+            .max_header_size(HEADER_BYTES);
+        let mut connection =
+            pin!(builder.serve_connection(
+                TokioIo::new(stream),
+                service_fn(|request| self.respond(request))
+            ));
+        tokio::select! {
+            biased;
+            ended = &mut connection => return ended.map_err(io::Error::other),
+            _ = stop.changed() => connection.as_mut().graceful_shutdown(),
+        }
+        connection.await.map_err(io::Error::other)
+    }
+
+    async fn respond(&self, request: Request<Incoming>) -> Result<Response, Infallible> {
+        let Server { limits, origins, .. } = &self.server;
+        // A reverse proxy passes on the Host and Origin of the site that it guards.
+        if !forward_auth::serves(request.uri().path())
+            && let Err(why) = origins.check(request.headers(), self.any_host)
+        {
+            return Ok(problem(StatusCode::FORBIDDEN, "origin", why));
+        }
+        if request.body().size_hint().lower() > limits.body_bytes as u64 {
+            return Ok(too_large());
+        }
+        let request = request.map(|body| {
+            Body::new(Deadline::new(Limited::new(body, limits.body_bytes), limits.idle))
+        });
+        self.router.clone().oneshot(request).await
+    }
+}
