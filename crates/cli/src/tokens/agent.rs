@@ -48,7 +48,10 @@ pub struct Named {
 
 impl Agents {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let store = Home::from_env()?.store()?;
+        let store = match self {
+            Self::Suspend(_) => super::existing_store()?,
+            _ => Home::from_env()?.store()?,
+        };
         let (done, agent) = match self {
             Self::Add { agent, tier, scopes } => {
                 let agent = tier.into_iter().fold(agent, Agent::tier);

@@ -42,7 +42,7 @@ pub struct Approve {
     /// Reject without asking
     #[arg(long, requires = "id", conflicts_with_all = ["yes", "action"])]
     reject: bool,
-    /// Only show the call, as --json does
+    /// Only show the call. So does --json
     #[arg(long, requires = "id", conflicts_with_all = ["yes", "reject", "action"])]
     show: bool,
     #[command(flatten)]

@@ -32,10 +32,7 @@ pub struct Mint {
 
 impl Mint {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let grant = match self.grant.into_grant()? {
-            (grant, Some(ttl)) => grant.ttl(ttl).for_root()?,
-            (grant, None) => grant.for_root()?,
-        };
+        let grant = self.grant.into_grant()?.for_root()?;
         let keyring = Home::from_env()?.keyring_file().load_or_create()?;
         output::done(keyring.mint(&self.subject, grant)?.expose())
     }
@@ -61,13 +58,9 @@ pub struct Delegate {
 impl Delegate {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let parent = self.token.holder()?;
-        let (grant, ttl) = self.grant.into_grant()?;
+        let grant = self.grant.into_grant()?;
         let grant = if self.clamp { grant.clamp() } else { grant };
-        let child = match ttl {
-            Some(ttl) => parent.delegate(grant.ttl(ttl))?,
-            None => parent.delegate(grant)?,
-        };
-        output::done(child.expose())
+        output::done(parent.delegate(grant)?.expose())
     }
 }
 
@@ -145,8 +138,7 @@ struct CaveatArgs {
 }
 
 impl GrantArgs {
-    /// The grant and, apart from it because naming one changes a grant's type, its TTL.
-    fn into_grant(self) -> anyhow::Result<(Grant, Option<Duration>)> {
+    fn into_grant(self) -> anyhow::Result<Grant> {
         let flags = self.caveats;
         let mut classes = BTreeMap::new();
         for (name, cap) in flags.classes {
@@ -172,7 +164,7 @@ impl GrantArgs {
             custom: flags.custom,
         };
         Paths::of_this_process().resolve_directories(&mut caveats)?;
-        let grant = Grant::with_caveats(self.agent, caveats);
-        Ok((self.purpose.into_iter().fold(grant, Grant::purpose), flags.ttl))
+        let grant = Grant::with_caveats(self.agent, caveats).optional_ttl(flags.ttl);
+        Ok(self.purpose.into_iter().fold(grant, Grant::purpose))
     }
 }

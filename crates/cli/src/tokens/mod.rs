@@ -13,10 +13,12 @@ mod shape;
 mod table;
 mod usage;
 
+use std::env;
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use anyhow::Context;
-use subgrant::{Keyring, Verified, Verifier};
+use anyhow::{Context, ensure};
+use subgrant::{Keyring, Store, Verified, Verifier};
 use subgrant_host::Home;
 
 use crate::input::TokenSource;
@@ -70,6 +72,18 @@ fn keyring(home: &Home) -> anyhow::Result<Keyring> {
         }
         loaded => Ok(loaded?),
     }
+}
+
+/// A revocation or suspension in a new store would stop nothing, and would look as if it had.
+fn existing_store() -> anyhow::Result<Arc<dyn Store>> {
+    let home = Home::from_env()?;
+    let elsewhere = env::var_os("SUBGRANT_STORE").is_some_and(|url| !url.is_empty());
+    ensure!(
+        elsewhere || home.path().exists(),
+        "nothing was stopped: {} does not exist; set SUBGRANT_HOME or SUBGRANT_STORE",
+        home.path().display()
+    );
+    Ok(home.store()?)
 }
 
 /// This home's verifier, and the token whose tag it has matched.

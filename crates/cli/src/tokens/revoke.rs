@@ -1,14 +1,11 @@
 //! `revoke`: by an operator, who has the store, or by a holder, who has a token.
 
-use std::env;
 use std::process::ExitCode;
-use std::sync::Arc;
 
-use anyhow::ensure;
 use subgrant::text::quote;
-use subgrant::{HopId, Store, Timestamp};
-use subgrant_host::Home;
+use subgrant::{HopId, Timestamp};
 
+use super::existing_store;
 use crate::input::{self, TokenSource};
 use crate::output;
 
@@ -63,16 +60,4 @@ impl Revoke {
         verifier.revoke(&verified, &hop, Some(&proof))?;
         Ok(hop)
     }
-}
-
-/// A revocation in a new store would stop nothing, and would look as if it had.
-fn existing_store() -> anyhow::Result<Arc<dyn Store>> {
-    let home = Home::from_env()?;
-    let elsewhere = env::var_os("SUBGRANT_STORE").is_some_and(|url| !url.is_empty());
-    ensure!(
-        elsewhere || home.path().exists(),
-        "nothing was revoked: {} does not exist; set SUBGRANT_HOME or SUBGRANT_STORE",
-        home.path().display()
-    );
-    Ok(home.store()?)
 }

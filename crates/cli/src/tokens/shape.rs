@@ -8,6 +8,11 @@ use jsonschema::{OutputUnit, Validator};
 use serde_json::Value;
 use subgrant::ReportError;
 
+/// The validator keeps a record of each value with its whole JSON pointer, so one long name above
+/// many values would cost their product. These bound the bytes of all the records.
+const RECORDS_BYTES: usize = 64 << 20;
+const BYTES_PER_RECORD: usize = 128;
+
 pub struct Shape(Validator);
 
 impl Shape {
@@ -19,6 +24,9 @@ impl Shape {
 
     /// The payload without the fields, at any depth, that the schema does not describe.
     pub fn fit(&self, mut payload: Value) -> Result<Value, ReportError> {
+        if records_bytes(&payload, 0) > RECORDS_BYTES {
+            return Err(ReportError::Shape("it has too many values, or too long names".into()));
+        }
         self.check(&payload, "")?;
         let mut described = HashSet::new();
         collect_described(&self.0.evaluate(&payload).root(), &mut described);
@@ -33,6 +41,21 @@ impl Shape {
         self.0.validate(payload).map_err(|error| {
             ReportError::Shape(format!("it breaks the rule at #{}{when}", error.schema_path()))
         })
+    }
+}
+
+fn records_bytes(value: &Value, pointer_bytes: usize) -> usize {
+    const INDEX_BYTES: usize = "/999999".len();
+    let own = BYTES_PER_RECORD + pointer_bytes;
+    let add = |sum: usize, value, name_bytes| {
+        sum.saturating_add(records_bytes(value, pointer_bytes + name_bytes))
+    };
+    match value {
+        Value::Object(fields) => {
+            fields.iter().fold(own, |sum, (name, field)| add(sum, field, 1 + name.len()))
+        }
+        Value::Array(items) => items.iter().fold(own, |sum, item| add(sum, item, INDEX_BYTES)),
+        _ => own,
     }
 }
 

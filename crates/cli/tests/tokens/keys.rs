@@ -57,9 +57,7 @@ fn a_corrupt_keyring_is_reported_and_left_as_it_is() {
 /// Never regenerate the samples: users hold files like them.
 #[test]
 fn files_of_the_first_format_keep_opening() {
-    let m = Machine::new();
-    fs::create_dir(m.home()).unwrap();
-    fs::write(m.home().join("keyring.json"), include_str!("samples/keyring.json")).unwrap();
+    let m = Machine::with_keyring(include_str!("samples/keyring.json"));
     let (token, key) = (include_str!("samples/worker.token"), include_str!("samples/worker.key"));
     let hops = m.run("inspect --json", token).json();
     assert_eq!(

@@ -16,6 +16,7 @@ mod reports;
 mod revocation;
 mod secrets;
 mod terminal;
+mod vectors;
 
 use support::{Machine, Outcome};
 
@@ -42,6 +43,14 @@ impl Machine {
         for (flags, expected) in rows {
             assert_eq!(self.decide(token, flags), *expected, "{flags}");
         }
+    }
+
+    /// A machine that holds this keyring.
+    fn with_keyring(json: &str) -> Self {
+        let machine = Self::new();
+        std::fs::create_dir(machine.home()).unwrap();
+        std::fs::write(machine.home().join("keyring.json"), json).unwrap();
+        machine
     }
 
     fn hop_id(&self, token: &str) -> String {

@@ -150,6 +150,14 @@ fn a_payload_that_does_not_fit_is_refused_without_its_words() {
 }
 
 #[test]
+fn a_long_name_above_many_values_is_refused() {
+    let h = Handoff::new();
+    let (schema, values) = (json!({"additionalProperties": {"items": {}}}), vec![0; 20_000]);
+    assert_eq!(h.shape(&schema, &json!({"k": values})).json()["payload"]["k"], json!(values));
+    h.shape(&schema, &json!({"k".repeat(20_000): values})).ends(1, "too long names");
+}
+
+#[test]
 fn a_schema_must_be_valid_and_fetches_nothing() {
     let h = Handoff::new();
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

@@ -55,7 +55,8 @@ fn revoking_a_subject_spares_others_and_later_tokens() {
 #[test]
 fn a_revocation_that_would_stop_nothing_is_a_wrong_call() {
     let m = Machine::new();
-    m.run("revoke --subject alice", "").ends(2, "nothing was revoked");
+    m.run("revoke --subject alice", "").ends(2, "nothing was stopped");
+    m.run("agent suspend lead", "").ends(2, "nothing was stopped");
     m.run("revoke", "").ends(2, "HOP-ID");
     m.run("revoke abc", "").ends(2, "hop id");
 }
