@@ -9,7 +9,7 @@ from mcp import Client
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import RequestParamsMeta, TextContent
+from mcp.types import TextContent
 from subgrant import Keyring, Store, Verifier, guard, use
 
 TOKEN_KEY = "subgrant/token"
@@ -18,10 +18,10 @@ keyring = Keyring.generate()
 verifier = Verifier(keyring, Store.memory())
 
 
-async def use_token(request: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
-    token = (request.meta or {}).get(TOKEN_KEY)
+async def use_token(ctx: ServerRequestContext[Any, Any], call_next: CallNext) -> HandlerResult:
+    token = (ctx.meta or {}).get(TOKEN_KEY)
     with use(token if isinstance(token, str) else None):
-        return await call_next(request)
+        return await call_next(ctx)
 
 
 server = MCPServer("notes", middleware=[use_token])
@@ -48,7 +48,7 @@ async def main(notes: Path) -> None:
     worker = await verifier.aio.subagent(
         lead, agent="reader", scopes=["read_note"], workspace=[notes]
     )
-    meta: RequestParamsMeta = {TOKEN_KEY: worker.token.expose()}  # type: ignore[misc]
+    meta: Any = {TOKEN_KEY: worker.token.expose()}
 
     async with Client(server) as client:
         # The note tells the worker to delete it, and the worker obeys.

@@ -12,7 +12,7 @@ pub struct Facts {
     pub paths: Option<Vec<String>>,
     pub non_recursive: bool,
     pub arguments: Option<Arguments>,
-    pub proof: Option<String>,
+    proof: Option<String>,
     tool: Option<String>,
     tier: Option<u8>,
     classes: Vec<(String, u8)>,

@@ -7,7 +7,7 @@ use crate::action::Facts;
 use crate::convert::{Argument, Keywords, Text};
 use crate::credential::Credential;
 use crate::decision::Decision;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::holder::Holder;
 use crate::keys::Keyring;
 use crate::messages::Report;
@@ -68,29 +68,35 @@ impl Verifier {
         Ok(Decision(Ok(self.authorize(token, scope, facts)?.0?)))
     }
 
-    /// `require` for the guard, which names the arguments that hold paths for this to resolve.
-    #[pyo3(signature = (token, scope, path_arguments, **facts))]
+    /// `require` for the guard, with the arguments that a tool was `given` and the names of
+    /// those that hold paths, which this resolves.
+    #[pyo3(signature = (token, scope, given, path_arguments, **facts))]
     fn _require_call(
         &self,
         token: &Bound<'_, PyAny>,
         scope: &str,
+        given: &Bound<'_, PyAny>,
         path_arguments: Option<Vec<String>>,
         facts: Option<&Keywords<'_>>,
     ) -> Result<()> {
         let credential = (!token.is_none()).then(|| Credential::read(token)).transpose()?;
         let mut facts = Facts::read(facts)?;
+        // A model chose these values, so an ambiguous one is a denial, to be audited.
+        let arguments = match json::read_arguments(Argument::new("arguments", given)) {
+            Err(Error::Library(why)) => Err(Denial::new(Reason::Argument, why.to_string())),
+            read => Ok(read?),
+        };
         self.0.run(token.py(), |verifier| {
             let Some(credential) = credential else {
                 let denial = Denial::new(Reason::Malformed, NO_TOKEN);
                 let _audited = verifier.refuse("", &facts.action(scope), denial.clone());
                 return Err(denial.into());
             };
-            let paths = self.0.paths()?;
-            if let (Some(names), Some(arguments)) = (path_arguments, &facts.arguments) {
-                let real = paths.of_arguments(arguments, &names, !facts.non_recursive);
-                let refuse = |why| verifier.refuse(&credential.text(), &facts.action(scope), why);
-                facts.paths = Some(real.map_err(refuse)?);
-            }
+            let refuse = |why| verifier.refuse(&credential.text(), &facts.action(scope), why);
+            let (arguments, paths) = (arguments.map_err(refuse)?, self.0.paths()?);
+            let real = |names: Vec<_>| paths.of_arguments(&arguments, &names, !facts.non_recursive);
+            facts.paths = path_arguments.map(real).transpose().map_err(refuse)?;
+            facts.arguments = Some(arguments);
             credential.decide(verifier, &facts.action(scope).resolver(&paths.resolver()))??;
             Ok(())
         })

@@ -209,3 +209,25 @@ def test_threads_never_see_each_others_token(mint, own_name):
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(agent, "abc")) == [["a"], ["b"], ["c"]]
         assert pool.submit(reason, own_name, "a").result() == "malformed"
+
+
+def test_ambiguous_arguments_are_denied(mint, own_name):
+    with use(mint()):
+        assert reason(own_name, {"to": "bob", "TO": "eve"}) == "argument"
+        assert reason(own_name, 2**64) == "argument"
+
+
+def test_blocks_that_end_out_of_order_leave_no_token_behind(mint, own_name):
+    def stream():
+        with use(mint()):
+            yield
+
+    first, second = stream(), stream()
+    next(first), next(second)
+    first.close(), second.close()
+    assert reason(own_name, "a") == "malformed"
+
+
+def test_use_is_no_decorator(mint):
+    with pytest.raises(TypeError):
+        use(mint())(asyncio.sleep)

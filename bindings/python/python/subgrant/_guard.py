@@ -3,10 +3,8 @@
 import asyncio
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from ._errors import DeniedError
@@ -16,33 +14,38 @@ from ._types import Facts, Many, Money
 Tool = TypeVar("Tool", bound=Callable[..., Any])
 
 
-@dataclass(frozen=True, repr=False)
-class _Presented:
-    token: str | Token | Verified | Holder | None = None
-    proof: str | None = None
-    approval: str | None = None
-
-
-_NOTHING = _Presented()
-_current = ContextVar("subgrant", default=_NOTHING)
-
-
-@contextmanager
-def use(
-    token: str | Token | Verified | Holder | None,
-    *,
-    proof: str | None = None,
-    approval: str | None = None,
-) -> Iterator[None]:
-    """Has guarded tools run under `token` in this block, and in the tasks that it starts.
+class use:  # noqa: N801
+    """Has guarded tools run under `token` in a `with` block, and in the tasks that it starts.
 
     A `Holder` makes its own proofs. `None` hides an outer token, so every call is denied.
     """
-    previous = _current.set(_Presented(token, proof, approval))
-    try:
-        yield
-    finally:
-        _current.reset(previous)
+
+    # Not `contextmanager`, whose result also decorates: an async function would then run after
+    # the block had ended, under the wider token of its caller.
+
+    def __init__(
+        self,
+        token: str | Token | Verified | Holder | None,
+        *,
+        proof: str | None = None,
+        approval: str | None = None,
+    ) -> None:
+        self._token = token
+        self._proof = proof
+        self._approval = approval
+
+    def __enter__(self) -> None:
+        _in_use.set((*_in_use.get(), self))
+
+    def __exit__(self, *exception: object) -> None:
+        # Generators can end their blocks out of order, so each removes only itself.
+        blocks = _in_use.get()
+        if self in blocks:
+            last = len(blocks) - 1 - blocks[::-1].index(self)
+            _in_use.set(blocks[:last] + blocks[last + 1 :])
+
+
+_in_use: ContextVar[tuple[use, ...]] = ContextVar("subgrant", default=(use(None),))
 
 
 def guard(
@@ -90,16 +93,15 @@ def guard(
         )
 
         def check(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-            presented, arguments = _current.get(), parameters.arguments(args, kwargs)
+            presented, arguments = _in_use.get()[-1], parameters.arguments(args, kwargs)
             call = facts | Facts(
-                arguments=arguments,
                 cost=cost(arguments) if callable(cost) else cost,
-                proof=presented.proof,
-                approval=presented.approval,
+                proof=presented._proof,
+                approval=presented._approval,
             )
             needed = tool_name if scope is None else scope
             try:
-                verifier._require_call(presented.token, needed, path_names, **call)
+                verifier._require_call(presented._token, needed, arguments, path_names, **call)
             except DeniedError as denial:
                 if raises is None:
                     raise

@@ -190,6 +190,7 @@ class Verifier:
         self,
         token: _AnyToken | None,
         scope: str,
+        given: dict[str, Any],
         path_arguments: list[str] | None,
         **facts: Unpack[Facts],
     ) -> None: ...
