@@ -1,0 +1,81 @@
+// Times calls to the reference filesystem server, directly and through `subgrant mcp`.
+//
+//     scripts/install-mcp && cargo build --release && node crates/mcp/benches/stdio.mjs
+//
+// The sides take turns in short blocks, and each figure is a median. The proxy does its whole job:
+// a two-hop token with a workspace, the shipped catalog, the default store, audit rows, receipts.
+import assert from "node:assert";
+import { execFileSync, spawn } from "node:child_process";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { sdk } from "../../cli/tests/mcp/peers/sdk.mjs";
+
+const inRepository = (path) => fileURLToPath(new URL(`../../../${path}`, import.meta.url));
+const binary = process.argv[2] ?? inRepository("target/release/subgrant");
+const root = realpathSync(mkdtempSync(`${tmpdir()}/subgrant-`));
+process.on("exit", () => rmSync(root, { recursive: true }));
+const files = `${root}/files`;
+mkdirSync(files);
+
+const env = { PATH: process.env.PATH, SUBGRANT_HOME: `${root}/home` };
+const subgrant = (words, input) => execFileSync(binary, words.split(" "), { env, input }).toString();
+const lead = subgrant("mint --subject alice --agent lead --scope fs.* --ttl 1h");
+env.SUBGRANT_TOKEN = subgrant(`delegate --agent worker --scope fs.read --workspace ${files}`, lead).trim();
+
+const server = inRepository(".tools/mcp/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js");
+const direct = [process.execPath, server, files];
+const proxied = [binary, "mcp", "--catalog", inRepository("examples/catalogs/filesystem.toml"), "--", ...direct];
+const clientInfo = { name: "bench", version: "1" };
+
+async function official([command, ...args]) {
+  const client = new (sdk("client").Client)(clientInfo);
+  await client.connect(new (sdk("client/stdio").StdioClientTransport)({ command, args, env, stderr: "ignore" }));
+  await client.listTools();
+  return (params) => client.callTool(params);
+}
+
+// The least that a client can do, so that its own time hides none of the proxy's.
+async function bare([command, ...args]) {
+  const child = spawn(command, args, { env, stdio: ["pipe", "pipe", "ignore"] });
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  let id = 0;
+  const ask = async (method, params) => {
+    child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: ++id, method, params })}\n`);
+    return JSON.parse((await lines.next()).value).result;
+  };
+  await ask("initialize", { protocolVersion: "2025-11-25", capabilities: {}, clientInfo });
+  return (params) => ask("tools/call", params);
+}
+
+const median = (times) => times.sort((a, b) => a - b)[times.length >> 1];
+
+async function compare(label, sides, bytes, rounds, block) {
+  const path = `${files}/${bytes}.txt`;
+  writeFileSync(path, Buffer.alloc(bytes, "A line of ordinary text, as a file would have it.\n"));
+  const times = sides.map(() => []);
+  for (let round = 0; round < rounds; round++) {
+    for (const [side, call] of sides.entries()) {
+      for (let i = 0; i < block; i++) {
+        const start = performance.now();
+        const result = await call({ name: "read_text_file", arguments: { path } });
+        times[side].push(performance.now() - start);
+        assert.equal(result.content[0].text.length, bytes);
+        assert.equal(Boolean(result._meta?.["subgrant/receipt"]), side === 1);
+      }
+    }
+  }
+  // The first third warms the server up.
+  const [alone, through] = times.map((all) => median(all.slice(all.length / 3)));
+  console.log(`${label}: direct ${alone.toFixed(3)} ms, proxied ${through.toFixed(3)} ms, ${(through / alone).toFixed(2)}x`);
+  return through;
+}
+
+await compare("1 KB, official client", [await official(direct), await official(proxied)], 1e3, 90, 50);
+const sides = [await bare(direct), await bare(proxied)];
+await compare("1 KB, bare client", sides, 1e3, 90, 50);
+const small = await compare("1 MB, bare client", sides, 1e6, 30, 1);
+const large = await compare("10 MB, bare client", sides, 1e7, 12, 1);
+console.log(`10 MB against 1 MB, proxied: ${(large / small).toFixed(1)}x the time (10x is linear)`);
+process.exit();

@@ -1,0 +1,159 @@
+//! One allowed request on its way to the server, and the answer on its way back.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, Bytes};
+use axum::http::header::CACHE_CONTROL;
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use futures_util::stream;
+use sse_core::{MessageEvent, SseEvent};
+use subgrant::Timestamp;
+use tokio::time::timeout;
+
+use super::session::Session;
+use super::{Incoming, Proxy, json_response};
+use crate::owners::Owner;
+use crate::rpc::{self, Id};
+use crate::upstream::{Content, Events, Reply};
+use crate::{Error, blocking, headers, raw};
+
+/// A quiet stream gets a comment this often, so that nothing on the way takes it for dead.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+/// Dropping it, as a client's disconnection does, closes the connection to the server too.
+pub(super) struct Exchange {
+    proxy: Arc<Proxy>,
+    session: Arc<Session>,
+    session_id: Option<String>,
+    owner: Owner,
+    request: Option<Id>,
+    last_event: Option<Arc<str>>,
+}
+
+impl Exchange {
+    pub(super) fn new(
+        proxy: Arc<Proxy>,
+        session: Arc<Session>,
+        incoming: &Incoming,
+        request: Option<Id>,
+    ) -> Self {
+        let session_id = headers::text(&incoming.headers, &headers::SESSION).map(str::to_owned);
+        let owner = incoming.caller.owner.clone();
+        Self { proxy, session, session_id, owner, request, last_event: None }
+    }
+
+    pub(super) async fn run(mut self, method: Method, sent: HeaderMap, message: Bytes) -> Response {
+        let ends_session = method == Method::DELETE;
+        let reply = match self.proxy.upstream.send(method, sent, message).await {
+            Ok(reply) => reply,
+            Err(error) => return self.fail(StatusCode::BAD_GATEWAY, error),
+        };
+        self.track_session(&reply, ends_session);
+        let head = (reply.status, headers::for_client(&reply.headers));
+        match reply.content {
+            Content::Events(events) if reply.status.is_success() => {
+                let unbuffered =
+                    [(CACHE_CONTROL.as_str(), "no-store"), ("x-accel-buffering", "no")];
+                (head.0, head.1, unbuffered, self.into_stream(events)).into_response()
+            }
+            Content::Events(_) => self.fail_as(reply.status),
+            Content::Whole(text) => match self.answer(text).await {
+                Some(answer) if !is_the_proxys_problem(reply.status) => {
+                    (head.0, head.1, answer).into_response()
+                }
+                None if reply.status.is_success() && self.request.is_none() => {
+                    (head.0, head.1).into_response()
+                }
+                _ => self.fail_as(reply.status),
+            },
+        }
+    }
+
+    fn track_session(&mut self, reply: &Reply, ends_session: bool) {
+        let sessions = &self.proxy.sessions;
+        match (&self.session_id, headers::text(&reply.headers, &headers::SESSION)) {
+            (Some(id), _) if ends_session && reply.status.is_success() => sessions.release(id),
+            (None, Some(id)) if reply.status.is_success() => {
+                sessions.claim(id.to_owned(), self.owner.clone(), Arc::clone(&self.session), 0);
+                self.session_id = Some(id.to_owned());
+            }
+            _ => {}
+        }
+    }
+
+    /// Applies the policy to a message from the server.
+    async fn answer(&mut self, text: String) -> Option<String> {
+        let (proxy, session) = (Arc::clone(&self.proxy), Arc::clone(&self.session));
+        let answer = blocking(move || proxy.policy.answer(&session.waiting, text)).await?;
+        // The id is free again, and may by now be another request's.
+        self.request.take_if(|id| !self.session.waiting.has(id));
+        Some(answer)
+    }
+
+    fn fail_as(self, status: StatusCode) -> Response {
+        let is_relayed = status.is_client_error() && !is_the_proxys_problem(status);
+        let why = Error::Server(format!("the server gave no MCP answer, with status {status}"));
+        self.fail(if is_relayed { status } else { StatusCode::BAD_GATEWAY }, why)
+    }
+
+    fn fail(self, status: StatusCode, why: Error) -> Response {
+        json_response(status, rpc::failure(self.request.as_ref(), why))
+    }
+
+    fn into_stream(self, events: Box<Events>) -> Body {
+        Body::from_stream(stream::unfold(Some((self, events)), async |state| {
+            let (mut exchange, mut events) = state?;
+            if exchange.request.is_none() && exchange.owner.has_expired(Timestamp::now()) {
+                return None;
+            }
+            let frame = match timeout(KEEP_ALIVE, events.next()).await {
+                Err(_quiet) => ":\n\n".to_owned(),
+                Ok(Ok(Some(SseEvent::Retry(milliseconds)))) => format!("retry: {milliseconds}\n"),
+                Ok(Ok(Some(SseEvent::Message(event)))) => exchange.relay(event).await,
+                Ok(Ok(None)) if exchange.is_resumable() => return None,
+                Ok(end) => return Some((Ok(exchange.break_off(end.err())?), None)),
+            };
+            Some((Ok::<_, Infallible>(frame), Some((exchange, events))))
+        }))
+    }
+
+    async fn relay(&mut self, event: MessageEvent) -> String {
+        let mut frame = String::new();
+        if let Some(id) = event.last_event_id.filter(|id| self.last_event.as_ref() != Some(id)) {
+            frame = format!("id: {id}\n");
+            self.session.note_event(Arc::clone(&id));
+            self.last_event = Some(id);
+        }
+        // An event with no data is not a message, but still marks a place to resume from.
+        let data = self.answer(event.data).await.map(raw::one_line).unwrap_or_default();
+        frame.extend(["event: ", &event.event, "\ndata: ", &data, "\n\n"]);
+        frame
+    }
+
+    /// The last event of a stream that ended before its answer, so that the client stops waiting.
+    fn break_off(mut self, error: Option<Error>) -> Option<String> {
+        let id = self.request.take().filter(|id| self.session.waiting.abandon(id))?;
+        let why = error.unwrap_or(Error::Server("the server closed the stream unanswered".into()));
+        Some(format!("event: message\ndata: {}\n\n", rpc::failure(Some(&id), why)))
+    }
+
+    fn is_resumable(&self) -> bool {
+        self.session_id.is_some() && self.last_event.is_some()
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        if let Some(id) = self.request.as_ref().filter(|_| !self.is_resumable()) {
+            self.session.waiting.abandon(id);
+        }
+    }
+}
+
+/// The server refused the proxy or sent it elsewhere. The client could mend neither.
+fn is_the_proxys_problem(status: StatusCode) -> bool {
+    status.is_redirection() || matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
+}

@@ -1,0 +1,237 @@
+//! Decides which of a client's messages reach the server, whatever the transport.
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use serde_json::json;
+use subgrant::text::quote;
+use subgrant::{DecisionJson, Reason};
+use subgrant_gateway::{Call, Gateway, Kind, Refusal};
+use zeroize::Zeroizing;
+
+use crate::message::{Flaw, Message, Rejected};
+use crate::method::Method;
+use crate::owners::{Owner, Owners};
+use crate::rpc::{self, Id};
+use crate::waiting::Waiting;
+use crate::{DECISION_KEY, limits};
+
+/// Who sent a message. Nothing here is fact until the gateway has decided.
+#[derive(Clone)]
+pub(crate) struct Caller {
+    pub(crate) token: Zeroizing<String>,
+    /// One for each call of the message, with spaces between.
+    pub(crate) proofs: Option<String>,
+    pub(crate) approval: Option<String>,
+    pub(crate) owner: Owner,
+}
+
+impl Caller {
+    fn sign(&self, calls: Vec<Call>) -> Vec<Call> {
+        let mut proofs = self.proofs.iter().flat_map(|proofs| proofs.split(' ')).map(str::to_owned);
+        let sign = |call: Call| call.proof(proofs.next()).approval(self.approval.clone());
+        calls.into_iter().map(sign).collect()
+    }
+}
+
+/// A request that was passed on: who asked, and what its result needs on the way back.
+pub(crate) struct Awaited {
+    pub(crate) caller: Caller,
+    pub(crate) result: Expected,
+}
+
+pub(crate) enum Expected {
+    Anything,
+    List(Kind),
+    TaskList,
+    /// The outcome of an allowed call, or a task or a question that stands in for it.
+    Outcome(Allowed),
+    /// The state of a task, which holds the outcome once there is one.
+    TaskState(Allowed),
+}
+
+/// A call that the gateway allowed.
+#[derive(Clone)]
+pub(crate) struct Allowed {
+    pub(crate) call: Call,
+    pub(crate) bytes: usize,
+    /// Equal for all the rounds of one call.
+    fingerprint: Arc<str>,
+}
+
+impl Allowed {
+    /// Names a `requestState` that the server handed to this owner for this call.
+    pub(crate) fn round(&self, owner: &Owner, state: &str) -> String {
+        format!("{owner:?} {} {state}", self.fingerprint)
+    }
+}
+
+/// The proxy's own answer to a message that goes no further.
+pub(crate) struct Stop {
+    pub(crate) cause: Cause,
+    pub(crate) answer: String,
+    /// Whether the sender waits for no answer.
+    pub(crate) is_one_way: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Cause {
+    /// The token does not stand, for a reason that has this HTTP status.
+    Token(StatusCode),
+    /// It does not allow the call.
+    Denied,
+    /// The message has the flaw with this JSON-RPC code.
+    Flaw(i32),
+}
+
+pub(crate) struct Policy {
+    pub(crate) gateway: Gateway,
+    pub(crate) tasks: Owners<Allowed>,
+    pub(crate) rounds: Owners<()>,
+}
+
+impl Policy {
+    pub(crate) fn new(gateway: Gateway) -> Self {
+        let bytes = limits::OWNERSHIP_BYTES;
+        Self { gateway, tasks: Owners::new(bytes), rounds: Owners::new(bytes) }
+    }
+
+    /// Decides on a message. If it passes, a request is now among those `waiting`.
+    pub(crate) fn pass(
+        &self,
+        caller: &Caller,
+        waiting: &Waiting<Awaited>,
+        message: &Message,
+    ) -> Result<(), Stop> {
+        let calls = caller.sign(message.calls(&caller.token));
+        let reject = |flaw| self.reject(caller, message.rejected(flaw));
+        let result = self.expect(caller, message, &calls[0]).map_err(reject)?;
+        message.id.iter().try_for_each(|id| waiting.check(id)).map_err(reject)?;
+        for call in &calls {
+            self.gateway.decide(call).map_err(|refusal| denial(message, &refusal))?;
+        }
+        if let Some(id) = &message.id {
+            waiting.add(id, Awaited { caller: caller.clone(), result }).map_err(reject)?;
+        }
+        if let Some(cancelled) = message.cancels() {
+            waiting.abandon(&cancelled);
+        }
+        Ok(())
+    }
+
+    /// Decides on a request of the transport's own, which carries no message.
+    pub(crate) fn admit(&self, caller: &Caller, request: &str) -> Result<(), Stop> {
+        let call = Call::request(&caller.token, request).proof(caller.proofs.clone());
+        self.gateway.decide(&call).map(drop).map_err(|refusal| token_failure(None, &refusal))
+    }
+
+    /// Audits and answers a message that the proxy refuses on its own account.
+    pub(crate) fn reject(&self, caller: &Caller, rejected: Rejected) -> Stop {
+        let Rejected { id, name, is_notification, flaw } = rejected;
+        let call = Call::request(&caller.token, &name).refused(flaw.reason(), flaw.why.clone());
+        let stop = match self.gateway.decide(&call) {
+            Err(refusal) if refusal.reason.is_some_and(is_unauthenticated) => {
+                token_failure(id.as_ref(), &refusal)
+            }
+            _ => Stop {
+                cause: Cause::Flaw(flaw.code),
+                answer: rpc::error(id.as_ref(), flaw.code, &flaw.why, None),
+                is_one_way: false,
+            },
+        };
+        Stop { is_one_way: is_notification, ..stop }
+    }
+
+    /// Checks that all a message refers to is its sender's, and says what its result will be.
+    fn expect(&self, caller: &Caller, message: &Message, call: &Call) -> Result<Expected, Flaw> {
+        let task = |id: Option<&str>| {
+            let task = id.and_then(|id| self.tasks.get(id, &caller.owner));
+            task.ok_or_else(|| {
+                Flaw::params(format!("there is no task {}", quote(id.unwrap_or_default())))
+            })
+        };
+        message.tasks().try_for_each(|id| task(id.as_str()).map(drop))?;
+        Ok(match message.method {
+            Some(Method::List(kind)) => Expected::List(kind),
+            Some(Method::ListTasks) => Expected::TaskList,
+            Some(Method::CallTool | Method::GetPrompt | Method::ReadResource) => {
+                Expected::Outcome(self.start_round(caller, message, call)?)
+            }
+            Some(Method::TaskResult) => Expected::Outcome(task(message.name())?),
+            Some(Method::UseTask) => Expected::TaskState(task(message.name())?),
+            _ => Expected::Anything,
+        })
+    }
+
+    /// A server may keep arguments in `requestState`, where no rule sees them. So it takes only
+    /// a state that it gave to this caller, for these arguments.
+    fn start_round(
+        &self,
+        caller: &Caller,
+        message: &Message,
+        call: &Call,
+    ) -> Result<Allowed, Flaw> {
+        let params = message.params();
+        let allowed = Allowed {
+            call: call.clone(),
+            bytes: caller.token.len() + 2 * message.text().len(),
+            fingerprint: format!("{:?} {}", message.name(), params["arguments"]).into(),
+        };
+        let is_known =
+            |state| self.rounds.get(&allowed.round(&caller.owner, state), &caller.owner).is_some();
+        match params.get("requestState").filter(|state| !state.is_null()) {
+            Some(state) if !state.as_str().is_some_and(is_known) => {
+                Err(Flaw::params("the server gave no such requestState for this call"))
+            }
+            _ => Ok(allowed),
+        }
+    }
+}
+
+/// Whether the reason is that nobody is known to be calling.
+fn is_unauthenticated(reason: Reason) -> bool {
+    matches!(
+        reason,
+        Reason::Malformed | Reason::UnknownKey | Reason::BadSignature | Reason::Expired
+    )
+}
+
+/// A tool's denial is a result, which clients show to the model; other methods have only errors.
+fn denial(message: &Message, decision: &Refusal) -> Stop {
+    let stop = token_failure(message.id.as_ref(), decision);
+    let is_known = !decision.reason.is_some_and(is_unauthenticated);
+    let cause = if is_known && message.needs_scope() { Cause::Denied } else { stop.cause };
+    let answer = match (&message.id, message.method) {
+        (Some(id), Some(Method::CallTool)) => {
+            let mut result = json!({
+                "content": [{"type": "text", "text": format!("subgrant: {}", advice(decision))}],
+                "isError": true,
+                "_meta": {DECISION_KEY: **decision},
+            });
+            if message.revision().is_some() {
+                result["resultType"] = "complete".into();
+            }
+            rpc::result(id, result)
+        }
+        _ => stop.answer,
+    };
+    Stop { cause, answer, is_one_way: message.id.is_none() }
+}
+
+pub(crate) fn token_failure(id: Option<&Id>, decision: &Refusal) -> Stop {
+    Stop {
+        cause: Cause::Token(decision.http_status()),
+        answer: rpc::error(id, rpc::DENIED, &advice(decision), Some(json!(**decision))),
+        is_one_way: false,
+    }
+}
+
+fn advice(decision: &DecisionJson) -> String {
+    match decision.pending {
+        Some(pending) => format!(
+            "{}. Ask the user to approve request {pending}, then send the same call again.",
+            decision.message
+        ),
+        None => decision.message.clone(),
+    }
+}
