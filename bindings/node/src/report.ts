@@ -1,0 +1,45 @@
+import { actionJson, fromLibrary, plain, text, toJson } from "./convert.js";
+import { call, type NativeReport } from "./native.js";
+import type { Action, Json, Receipt } from "./types.js";
+
+/** Whom a lead expects a report from, and for what. */
+export interface Expected<T> {
+  /** The id of the worker's token. */
+  hop: string;
+  task: string;
+  /** Checks the payload's shape and gives what the lead may use, as a zod schema's `parse` does. */
+  shape?: (payload: Json) => T;
+}
+
+/** A report that the expected hop signed. Its payload is still only that agent's word. */
+export class Report<T = Json> {
+  readonly #native: NativeReport;
+  readonly hop: string;
+  readonly agent: string;
+  readonly task: string;
+  readonly payload: T;
+  /** The receipts that came with it, each checked. */
+  readonly receipts: readonly Receipt[];
+
+  /** @internal */
+  constructor(expected: Expected<T>, verify: (hop: string, task: string) => NativeReport) {
+    const { hop, task, shape } = plain(expected, "expectation");
+    this.#native = call(() => verify(text(hop, "hop"), text(task, "task")));
+    const report = this.#native.describe();
+    this.hop = report.hop;
+    this.agent = report.agent;
+    this.task = report.task;
+    this.payload = shape ? shape(report.payload) : (report.payload as T);
+    this.receipts = report.receipts.map(fromLibrary) as Receipt[];
+  }
+
+  /**
+   * The newest receipt for `action`, if the tool succeeded and, where `result` is given, returned
+   * exactly that. Otherwise it throws a `ReportError`.
+   */
+  confirm(action: Action, ...result: [result?: unknown]): Receipt {
+    // A claim that turns out to be `undefined` is refused, not left unchecked.
+    const json = result.length === 0 ? undefined : toJson(result[0], "result");
+    return fromLibrary(call(() => this.#native.confirm(actionJson(action), json))) as Receipt;
+  }
+}
