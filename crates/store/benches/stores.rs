@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 use subgrant::store::Agent;
-use subgrant::{Action, Amount, Grant, Keyring, Rate, Verifier};
+use subgrant::{Action, Amount, Grant, Keyring, Rate, Timestamp, Verifier};
 
 use self::servers::Server;
 
@@ -87,33 +87,33 @@ fn flat_sqlite() {
 }
 
 fn flat_redis() {
-    const COPY: &str = "
-        local n = struct.pack('<I4', ARGV[1])
-        for i = 2, #ARGV do
-          local field = ARGV[i]
-          local copy = field:sub(1, 13) .. n .. field:sub(18)
-          redis.call('HSET', KEYS[1], copy, redis.call('HGET', KEYS[1], field))
-          local expiry = redis.call('ZSCORE', KEYS[2], field)
-          if expiry then redis.call('ZADD', KEYS[2], expiry + ARGV[1] * 1e8, copy) end
-        end";
     let servers = [(); 2].map(|()| Server::start(""));
     let memory = || servers[1].ask::<redis::InfoDict>("INFO").get::<u64>("used_memory").unwrap();
     let empty = memory();
     let deciders = (decider(&servers[0].url(), FEW), decider(&servers[1].url(), CALLING));
-    let keys = ["subgrant:v1:{0}:rows", "subgrant:v1:{0}:index"];
-    let mut fields: Vec<Vec<u8>> = servers[1].ask(&format!("HKEYS {}", keys[0]));
-    fields.retain(|field| b"hc".contains(&field[0]));
-    assert_eq!(fields.len(), 5 * CALLING);
-    for n in 1..MANY / CALLING {
-        let mut copy = redis::cmd("EVAL");
-        copy.arg(COPY)
-            .arg(2)
-            .arg(&keys)
-            .arg(n)
-            .arg(&fields)
-            .exec(&mut servers[1].connect())
-            .unwrap();
+    let (rows, index) = ("subgrant:v1:{0}:rows", "subgrant:v1:{0}:index");
+    let mut originals: Vec<(Vec<u8>, Vec<u8>)> = servers[1].ask(&format!("HGETALL {rows}"));
+    originals.retain(|(field, _)| b"hc".contains(&field[0]));
+    originals.sort();
+    assert_eq!(originals.len(), 5 * CALLING);
+    let (mut connection, mut expiry) =
+        (servers[1].connect(), Timestamp::now().as_micros() + (1 << 32));
+    for n in 1..(MANY / CALLING) as u32 {
+        let (mut set, mut add) = (redis::cmd("HSET"), redis::cmd("ZADD"));
+        set.arg(rows);
+        add.arg(index);
+        for (field, value) in &originals {
+            let copy = [&field[..13], &n.to_be_bytes(), &field[17..]].concat();
+            set.arg(&copy).arg(value);
+            if copy[0] == b'h' {
+                expiry += 1;
+                add.arg(expiry).arg(&copy);
+            }
+        }
+        set.exec(&mut connection).unwrap();
+        add.exec(&mut connection).unwrap();
     }
+    drop(connection);
     show_flatness("Redis", compare(deciders.0, deciders.1), memory() - empty);
 }
 

@@ -112,3 +112,7 @@ fn oldest_first(requests: Vec<String>) -> Result<Vec<subgrant::Pending>, StoreEr
     waiting.sort_unstable_by_key(|pending| (pending.requested, pending.id));
     Ok(waiting)
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/stores.md")]
+struct Manual;

@@ -52,7 +52,10 @@ impl Database {
             }
             create_schema(&connection)?;
         }
-        connection.execute_batch("PRAGMA synchronous = NORMAL")?;
+        // A store restored from a backup may have no log yet. The cache grows only with use.
+        connection.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -65536",
+        )?;
         shorten_log(&connection);
         Ok(Self { connection, identity })
     }

@@ -40,6 +40,28 @@ fn its_files_are_for_their_owner_alone() {
     assert_eq!(modes, [0o700, 0o600, 0o600, 0o600]);
 }
 
+/// Triggers note whether each write's transaction ends by syncing the log.
+#[test]
+fn revocations_and_suspensions_are_synced_and_calls_are_not() {
+    let world = World::new(Kind::Sqlite);
+    let observer = Connection::open(&world.url).unwrap();
+    observer.execute_batch("CREATE TABLE seen (synced)").unwrap();
+    for table in ["hops", "subjects", "agents"] {
+        let note = "INSERT INTO seen SELECT synchronous >= 2 FROM pragma_synchronous";
+        let trigger =
+            format!("CREATE TRIGGER on_{table} AFTER INSERT ON {table} BEGIN {note}; END");
+        observer.execute_batch(&trigger).unwrap();
+    }
+    let tokens = [(); 3].map(|()| world.mint(lead()));
+    world.store.revoke(&tokens[0].id()).unwrap();
+    assert_eq!(world.revoke_as(&tokens[1], &tokens[1]), ALLOWED);
+    world.store.revoke_subject("bob", Timestamp::now()).unwrap();
+    world.store.set_suspended(&agent("other"), true).unwrap();
+    assert_eq!(world.call(&tokens[2]), ALLOWED);
+    let seen = observer.query_one("SELECT group_concat(synced) FROM seen", [], |row| row.get(0));
+    assert_eq!(seen, Ok("1,1,1,1,0".to_owned()));
+}
+
 #[test]
 fn a_later_schema_and_a_foreign_file_are_refused_untouched() {
     let world = World::new(Kind::Sqlite);

@@ -1,10 +1,16 @@
--- `decide` and `charge` of the library's ledger, step for step. A verdict is a line of text:
+-- `decide` and `charge` of the library's ledger, in the same order. A verdict is a line of text:
 -- a word, the depth, and what that word needs. request.rs packs the request and reads the line.
+--
+-- ARGV: the request, the session, the subject, each hop, then the agent records of each hop.
+-- Lua makes every table and function anew on each run, so the common path here has few.
 
 local NONE = -1
 local STEPS, BUDGET, RATE = 1, 2, 3
-local ASKS_STANDING, ATTEMPTS, CHARGES = 0, 1, 2
+local ATTEMPTS, CHARGES = 1, 2 -- or 0, to ask only whether the chain stands
+local SESSION, SUBJECT, ROOT = 2, 3, 4
+local REPLY_ROW = '<ddBc0' -- sequence, verdict
 
+local ARGV = ARGV
 local request = ARGV[1]
 local sequence, reply_lifetime, per_root, per_subtree, issued, cost, tier, purpose, dry_run,
   require_registered, has_proof, has_gate, hop_count, scope, at =
@@ -12,236 +18,193 @@ local sequence, reply_lifetime, per_root, per_subtree, issued, cost, tier, purpo
 dry_run = dry_run == 1
 
 -- A request that comes again, because its reply was lost, gets that reply and is not charged.
-local session, subject = ARGV[2], ARGV[3]
-local reply_kept_until = 0
-if known[session] then
-  local last_sequence, last_reply
-  reply_kept_until, last_sequence, last_reply = read('<ddBc0', known[session])
+local reply_until = 0
+if fetched[SESSION] then
+  local last_sequence, last_verdict
+  reply_until, last_sequence, last_verdict = read(REPLY_ROW, fetched[SESSION])
   if sequence <= last_sequence then
-    return sequence == last_sequence and last_reply or redis.error_reply('STALE request')
+    return sequence == last_sequence and last_verdict or redis.error_reply('STALE request')
   end
 end
 
-local hops, missing = {}, 0
-local last_record = 3 + hop_count
-for i = 1, hop_count do
-  local field = ARGV[3 + i]
-  local keep_until, max_steps, budget, rate_calls, rate_window, records
-  keep_until, max_steps, budget, rate_calls, rate_window, records, at = read('<dddddB', request, at)
-  local stored_until, revoked, ended, steps, spent, window, window_calls = 0, 0, 0, 0, 0, 0, 0
-  if known[field] then
-    stored_until, revoked, ended, steps, spent, window, window_calls = read(HOP_ROW, known[field])
+-- One pass over the hops finds each kind of refusal, and works out their rows: `charged` for a
+-- call that is allowed or a cost after the fact, and `endings` for a call that passes a limit.
+local revocation, agent_refusal, ending, tightest, least, tightest_depth
+local charged, endings, missing, caller_until = { false, false, false, false }, nil, 0, 0
+local outdated -- hops whose row is new or has a new `keep_until`
+local calls = purpose == ATTEMPTS and 1 or 0
+local record_at = ROOT + hop_count
+
+for depth = 0, hop_count - 1 do
+  local max_steps, budget, rate_calls, rate_window, records
+  caller_until, max_steps, budget, rate_calls, rate_window, records, at = read('<dddddB', request, at)
+  local keep_until, revoked, ended, steps, spent, window, window_calls = 0, 0, 0, 0, 0, 0, 0
+  if fetched[ROOT + depth] then
+    keep_until, revoked, ended, steps, spent, window, window_calls =
+      read(HOP_ROW, fetched[ROOT + depth])
   else
     missing = missing + 1
   end
+  if keep_until < caller_until then
+    keep_until, outdated = caller_until, outdated or {}
+    outdated[depth] = true
+  end
+  revocation = revocation or (revoked ~= 0 and 'revoked ' .. depth)
+  ending = ending or (ended ~= 0 and 'ended ' .. depth .. ' ' .. ended)
+
+  local any_registered = false
+  for i = record_at, record_at + records - 1 do
+    if fetched[i] and not agent_refusal then
+      local _, registered, suspended, max_tier, scopes = read(AGENT_ROW, fetched[i])
+      local covered = purpose ~= ATTEMPTS or scopes == ''
+      if not covered then
+        for _, pattern in ipairs(cjson.decode(scopes)) do
+          local prefix = pattern:sub(-2) == '.*' and pattern:sub(1, -2)
+          covered = covered or pattern == '*' or pattern == scope
+            or (prefix and #scope > #prefix and scope:sub(1, #prefix) == prefix)
+        end
+      end
+      if suspended ~= 0 then
+        agent_refusal = 'suspended ' .. depth .. ' ' .. ARGV[i]:sub(2)
+      elseif not covered then
+        agent_refusal = 'scope ' .. depth .. ' ' .. ARGV[i]:sub(2)
+      elseif purpose == ATTEMPTS and max_tier ~= NONE and (tier == NONE or tier > max_tier) then
+        agent_refusal = 'tier ' .. depth .. ' ' .. max_tier .. ' ' .. ARGV[i]:sub(2)
+      end
+      any_registered = any_registered or registered == 1
+    end
+  end
+  record_at = record_at + records
+  if require_registered == 1 and not any_registered then
+    agent_refusal = agent_refusal or 'unregistered ' .. depth
+  end
+
   -- A clock that steps back opens no new window.
   if rate_calls ~= NONE and now - now % rate_window > window then
     window, window_calls = now - now % rate_window, 0
   end
-  last_record = last_record + records
-  hops[i] = {
-    field = field, last_record = last_record, keep_until = keep_until, stored_until = stored_until,
-    max_steps = max_steps, budget = budget, rate_calls = rate_calls,
-    revoked = revoked, ended = ended, steps = steps, spent = spent,
-    window = window, window_calls = window_calls,
-  }
-end
-local caller, caller_depth = hops[hop_count], hop_count - 1
-
-local function save(hop)
-  local keep_until = hop.keep_until > hop.stored_until and hop.keep_until or hop.stored_until
-  local row = pack(HOP_ROW, keep_until, hop.revoked, hop.ended, hop.steps, hop.spent, hop.window,
-    hop.window_calls)
-  if keep_until == hop.stored_until then
-    set(hop.field, row)
-  else
-    put(hop.field, row)
+  local counter, left = nil, 0
+  if calls > 0 and max_steps ~= NONE and steps >= max_steps then
+    counter = STEPS
+  elseif cost > 0 and budget ~= NONE and spent + cost > budget then
+    counter, left = BUDGET, math.max(budget - spent, 0)
+  elseif calls > 0 and rate_calls ~= NONE and window_calls >= rate_calls then
+    counter = RATE
   end
-end
-
-local function record(calls)
-  for i = 1, hop_count do
-    local hop = hops[i]
-    hop.steps = hop.steps + calls
-    hop.spent = math.min(hop.spent + cost, $LARGEST_AMOUNT)
-    if hop.rate_calls ~= NONE then
-      hop.window_calls = hop.window_calls + calls
-    end
-    save(hop)
+  if counter and (not tightest or counter < tightest or (counter == tightest and left < least)) then
+    tightest, least, tightest_depth = counter, left, depth
   end
+  if counter and counter ~= RATE and ended == 0 then
+    ended, endings = counter, endings or {}
+    endings[depth] = pack(HOP_ROW, keep_until, revoked, ended, steps, spent, window, window_calls)
+  end
+
+  spent = spent + cost > $LARGEST_AMOUNT and $LARGEST_AMOUNT or spent + cost
+  window_calls = rate_calls ~= NONE and window_calls + calls or window_calls
+  charged[depth + 1] =
+    pack(HOP_ROW, keep_until, revoked, ended, steps + calls, spent, window, window_calls)
 end
 
--- Marks as ended every hop whose steps or budget this would pass, and names the tightest.
-local function end_those_passed(calls)
-  local tightest, least, depth
-  for i = 1, hop_count do
-    local hop = hops[i]
-    local counter, left = nil, 0
-    if calls > 0 and hop.max_steps ~= NONE and hop.steps >= hop.max_steps then
-      counter = STEPS
-    elseif cost > 0 and hop.budget ~= NONE and hop.spent + cost > hop.budget then
-      counter, left = BUDGET, math.max(hop.budget - hop.spent, 0)
-    elseif calls > 0 and hop.rate_calls ~= NONE and hop.window_calls >= hop.rate_calls then
-      counter = RATE
-    end
-    if counter then
-      if hop.ended == 0 and counter ~= RATE then
-        hop.ended = counter
-      end
-      if not tightest or counter < tightest or (counter == tightest and left < least) then
-        tightest, least, depth = counter, left, i - 1
-      end
-    end
-  end
-  return tightest and string.format('exceeds %d %d %.0f', depth, tightest, least)
+local caller_depth = hop_count - 1
+local caller = ARGV[ROOT + caller_depth]:sub(2)
+local overrun = tightest and string.format('exceeds %d %d %.0f', tightest_depth, tightest, least)
+
+local proof, proof_until, pending, text, answer_seen, has_approval, approval, approval_until
+if has_proof == 1 then
+  proof, proof_until, at = read('<c16d', request, at)
+  proof = 'n' .. caller .. proof
+end
+if has_gate == 1 then
+  pending, text, answer_seen, has_approval, at = read('<c16I4c0BB', request, at)
+  pending = 'p' .. caller .. pending
+end
+if has_approval == 1 then
+  approval, approval_until = read('<c16d', request, at)
+  approval = 'n' .. caller .. approval
 end
 
--- Revocations, agents and endings. Each names the shallowest hop that it holds for.
-local function check_standing()
-  if known[subject] and issued <= read('<d', known[subject]) then
-    return 'subject 0'
-  end
-  for i = 1, hop_count do
-    if hops[i].revoked ~= 0 then
-      return 'revoked ' .. i - 1
-    end
-  end
-  local first_record = 4 + hop_count
-  for i = 1, hop_count do
-    local any_registered = false
-    for j = first_record, hops[i].last_record do
-      local agent = known[ARGV[j]]
-      if agent then
-        local _, registered, suspended, max_tier, scopes = read(AGENT_ROW, agent)
-        local covered = purpose ~= ATTEMPTS or scopes == ''
-        if not covered then
-          for _, pattern in ipairs(cjson.decode(scopes)) do
-            local prefix = pattern:sub(-2) == '.*' and pattern:sub(1, -2)
-            covered = covered or pattern == '*' or pattern == scope
-              or (prefix and #scope > #prefix and scope:sub(1, #prefix) == prefix)
-          end
-        end
-        if suspended ~= 0 then
-          return 'suspended ' .. i - 1 .. ' ' .. ARGV[j]:sub(2)
-        elseif not covered then
-          return 'scope ' .. i - 1 .. ' ' .. ARGV[j]:sub(2)
-        elseif purpose == ATTEMPTS and max_tier ~= NONE and (tier == NONE or tier > max_tier) then
-          return 'tier ' .. i - 1 .. ' ' .. max_tier .. ' ' .. ARGV[j]:sub(2)
-        end
-        any_registered = any_registered or registered == 1
-      end
-    end
-    if require_registered == 1 and not any_registered then
-      return 'unregistered ' .. i - 1
-    end
-    first_record = hops[i].last_record + 1
-  end
-  for i = 1, hop_count do
-    if hops[i].ended ~= 0 then
-      return 'ended ' .. i - 1 .. ' ' .. hops[i].ended
-    end
-  end
-end
-
-local function decide()
-  local id = caller.field:sub(2)
-  local proof, proof_until, pending, text, answer_seen, approval, approval_until
-  if has_proof == 1 then
-    proof, proof_until, at = read('<c16d', request, at)
-    proof = 'n' .. id .. proof
-  end
-  if has_gate == 1 then
-    local has_approval
-    pending, text, answer_seen, has_approval, at = read('<c16I4c0BB', request, at)
-    pending = 'p' .. id .. pending
-    if has_approval == 1 then
-      approval, approval_until = read('<c16d', request, at)
-      approval = 'n' .. id .. approval
-    end
-  end
-
-  -- Past these times a missing row may be one that was pruned.
-  if not dry_run and (caller.keep_until <= now or (proof and proof_until <= now)
-    or (approval and approval_until <= now)) then
-    return 'late ' .. caller_depth
-  end
-  local refusal = check_standing()
-  if refusal then
-    return refusal
-  end
-  if proof and get(proof) then
-    return 'replay ' .. caller_depth
-  end
-
-  refusal = purpose == ATTEMPTS and end_those_passed(1)
-  if refusal then
-    -- An ending that needs a new row needs room; without it the call is denied all the same.
-    for _, hop in ipairs(dry_run and {} or hops) do
-      local rows = known[hop.field] and 0 or 1
-      if hop.ended ~= 0 and not lack_of_room(hop.field:sub(2), rows, per_root, per_subtree) then
-        save(hop)
-      end
-    end
-    return refusal
-  end
-
-  if pending and (not approval or get(approval)) then
-    local stored = get(pending)
-    if stored then
-      local keep_until, state, _, answer = read(PENDING_ROW, stored)
-      if now < keep_until and state == REJECTED then
-        return 'rejected ' .. caller_depth
-      elseif now < keep_until and state == ACCEPTED and answer_seen == 0 then
-        return 'answered 0 ' .. answer
-      elseif now < keep_until and state == WAITING then
-        return 'held'
-      end
-    end
-    if not dry_run then
-      local rows = stored and 0 or math.ceil(#text / PENDING_BYTES_PER_ROW)
-      refusal = lack_of_room(id, rows, per_root, per_subtree)
-      if not refusal then
-        local keep_until = math.min(caller.keep_until, now + PENDING_LIFETIME)
-        put(pending, pack(PENDING_ROW, keep_until, WAITING, #text, text, 0, ''))
-      end
-    end
-    return refusal or 'held'
-  end
-
-  local rows = (purpose == ATTEMPTS and missing or 0) + (proof and 1 or 0) + (approval and 1 or 0)
-  refusal = lack_of_room(id, rows, per_root, per_subtree)
-  if refusal or dry_run then
-    return refusal
-  end
-  if proof then
-    put(proof, pack('<d', proof_until))
-  end
-  if approval then
-    put(approval, pack('<d', approval == proof and math.max(approval_until, proof_until) or approval_until))
-  end
-  if pending then
-    put(pending, false)
-  end
-  if purpose == ATTEMPTS then
-    record(1)
-  end
-end
-
-local verdict
+local verdict, records_cost
 if purpose == CHARGES then
-  verdict = end_those_passed(0)
-  record(0)
+  verdict, records_cost = overrun, true
+
+-- Past these times a missing row may be one that was pruned.
+elseif not dry_run and (caller_until <= now or (proof and proof_until <= now)
+  or (approval and approval_until <= now)) then
+  verdict = 'late ' .. caller_depth
+
+elseif fetched[SUBJECT] and issued <= read('<d', fetched[SUBJECT]) then
+  verdict = 'subject 0'
+
+elseif revocation or agent_refusal or ending then
+  verdict = revocation or agent_refusal or ending
+
+elseif proof and get(proof) then
+  verdict = 'replay ' .. caller_depth
+
+elseif overrun then
+  verdict = overrun
+  -- An ending that needs a new row needs room; without it the call is denied all the same.
+  for depth = 0, (endings and not dry_run) and caller_depth or -1 do
+    local field, rows = ARGV[ROOT + depth], fetched[ROOT + depth] and 0 or 1
+    if endings[depth] and not lack_of_room(field:sub(2), rows, per_root, per_subtree) then
+      put(field, endings[depth])
+    end
+  end
+
+-- With no unspent approval, hand over the person's answer or leave the request to wait for one.
+elseif pending and (not approval or get(approval)) then
+  local keep_until, state, answer, _ = 0
+  if get(pending) then
+    keep_until, state, _, answer = read(PENDING_ROW, get(pending))
+  end
+  state = now < keep_until and state
+  if state == REJECTED then
+    verdict = 'rejected ' .. caller_depth
+  elseif state == ACCEPTED and answer_seen == 0 then
+    verdict = 'answered 0 ' .. answer
+  elseif state ~= WAITING and not dry_run then
+    local rows = get(pending) and 0 or math.ceil(#text / PENDING_BYTES_PER_ROW)
+    verdict = lack_of_room(caller, rows, per_root, per_subtree)
+    if not verdict then
+      keep_until = math.min(caller_until, now + PENDING_LIFETIME)
+      put(pending, pack(PENDING_ROW, keep_until, WAITING, #text, text, 0, ''))
+    end
+  end
+  verdict = verdict or 'held'
+
 else
-  verdict = decide()
+  local rows = calls * missing + (proof and 1 or 0) + (approval and 1 or 0)
+  verdict = lack_of_room(caller, rows, per_root, per_subtree)
+  if not verdict and not dry_run then
+    if proof then
+      put(proof, pack('<d', proof_until))
+    end
+    if approval and not (approval == proof and approval_until < proof_until) then
+      put(approval, pack('<d', approval_until))
+    end
+    if pending then
+      put(pending, false)
+    end
+    records_cost = purpose == ATTEMPTS
+  end
 end
 verdict = verdict or 'allowed'
 
+for depth = 0, records_cost and caller_depth or -1 do
+  if outdated and outdated[depth] then
+    put(ARGV[ROOT + depth], charged[depth + 1])
+  else
+    local count = #writes
+    writes[count + 1], writes[count + 2] = ARGV[ROOT + depth], charged[depth + 1]
+  end
+end
+
 if writes[1] then
   -- Kept for twice as long as needed, so that the index is seldom touched.
-  if reply_kept_until < now + reply_lifetime then
-    put(session, pack('<ddBc0', now + 2 * reply_lifetime, sequence, #verdict, verdict))
+  if reply_until < now + reply_lifetime then
+    put(ARGV[SESSION], pack(REPLY_ROW, now + 2 * reply_lifetime, sequence, #verdict, verdict))
   else
-    set(session, pack('<ddBc0', reply_kept_until, sequence, #verdict, verdict))
+    set(ARGV[SESSION], pack(REPLY_ROW, reply_until, sequence, #verdict, verdict))
   end
   commit()
 end

@@ -32,7 +32,7 @@ end
 function operations.usage()
   local rows = {}
   for i = 2, #ARGV do
-    local row = get(ARGV[i])
+    local row = fetched[i]
     rows[i - 1] = row and { unpack({ read(HOP_ROW, row) }, 1, 7) } or { 0, 0, 0, 0, 0, 0, 0 }
   end
   return rows

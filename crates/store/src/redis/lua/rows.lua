@@ -6,7 +6,7 @@
 --   p hop id     a pending call            s name     a subject's cutoff
 --   r session    a session's last reply    due        when the next row expires
 -- KEYS[2] is a sorted set of the fields that expire, by time. Scores below zero hold two lists.
--- ARGV[1] is the packed request. The rest are fields that it will read, fetched in one go.
+-- ARGV[1] is the packed request, and the rest are the fields that it is about.
 --
 -- Redis does not undo the writes of a script that fails, so all are held back until `commit`.
 
@@ -30,12 +30,6 @@ local now = clock[1] * 1e6 + clock[2]
 local known = {} -- field -> value, or false if there is none
 local writes = {} -- field, value, field, value
 local scores, removals -- for the index, and the fields that go; made when first needed
-
-local fetched = redis_call('HMGET', ROWS, 'due', unpack(ARGV, 2))
-known.due = fetched[1]
-for i = 2, #ARGV do
-  known[ARGV[i]] = fetched[i]
-end
 
 local function get(field)
   if known[field] == nil then
@@ -102,7 +96,7 @@ local function put(field, value)
   if value then
     local keep_until = read('<d', value)
     index(keep_until, field)
-    if keep_until < (known.due or math.huge) + 0 then
+    if keep_until < (get('due') or math.huge) + 0 then
       set('due', keep_until)
     end
   end
@@ -115,8 +109,11 @@ local function put(field, value)
   end
 end
 
+-- fetched[i] is the value of ARGV[i], and fetched[1] that of `due`.
+local fetched = redis_call('HMGET', ROWS, 'due', unpack(ARGV, 2))
+
 -- A batch is more than any one call adds, so expired rows never pile up.
-if known.due and known.due + 0 <= now then
+if fetched[1] and fetched[1] + 0 <= now then
   local expired = redis_call('ZRANGEBYSCORE', INDEX, 0, now, 'LIMIT', 0, PRUNE_BATCH)
   for _, field in ipairs(expired) do
     put(field, false)
@@ -127,4 +124,5 @@ if known.due and known.due + 0 <= now then
   redis_call('ZREM', INDEX, expired[1] or 'due')
   commit()
   writes, scores, removals = {}, nil, nil
+  fetched = redis_call('HMGET', ROWS, 'due', unpack(ARGV, 2))
 end
