@@ -13,7 +13,7 @@ pub(crate) struct Link {
 
 impl Link {
     /// `agent_key` must be given exactly when the hop is bound.
-    #[inline]
+    #[inline(always)]
     pub fn new(tag: Secret, agent_key: Option<&Secret>) -> Self {
         Self { bound: agent_key.map(|key| key.mac(Label::BIND, tag.expose())), tag }
     }

@@ -6,7 +6,7 @@ use arrayvec::ArrayString;
 use serde::{Deserialize, Serialize};
 
 use crate::text::printable;
-use crate::wire::{HopView, IdBytes, chain_id};
+use crate::wire::{HopView, IdBytes, chain_id, extend_id};
 use crate::{HopId, PendingId, limits};
 
 /// A denial is an error, so `?` stops on it and the compiler warns if it is dropped.
@@ -123,9 +123,13 @@ impl Allowed {
     #[inline]
     pub(crate) fn new(hops: &[HopView<'_>]) -> Self {
         let header = &hops[hops.len() - 1].header;
-        let [agent, subject] = [header.agent, header.subject]
-            .map(|name| ArrayString::from(name).expect("the reader limits names"));
-        Self { hop: chain_id(hops), agent, subject }
+        let mut allowed =
+            Self { hop: IdBytes::new(), agent: ArrayString::new(), subject: ArrayString::new() };
+        extend_id(&mut allowed.hop, hops);
+        // The reader limits both names to what fits.
+        allowed.agent.push_str(header.agent);
+        allowed.subject.push_str(header.subject);
+        allowed
     }
 }
 

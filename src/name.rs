@@ -14,12 +14,16 @@ pub(crate) fn check(name: &str) -> Result<&str, Malformed> {
 /// Passes on an agent's name if it and its segments are within the limits.
 #[inline]
 pub(crate) fn check_agent(name: &str) -> Result<&str, Malformed> {
-    let mut segments = 0;
-    for segment in check(name)?.as_bytes().split(|&byte| byte == b'/') {
-        Malformed::unless(!segment.is_empty(), "an agent's name has an empty segment")?;
-        segments += 1;
+    if check(name)?.bytes().fold(false, |nested, byte| nested | (byte == b'/')) {
+        Malformed::unless(
+            !name.split('/').any(str::is_empty),
+            "an agent's name has an empty segment",
+        )?;
+        Malformed::unless(
+            lineage(name).count() <= limits::NAME_SEGMENTS,
+            "an agent's name has over 8 segments",
+        )?;
     }
-    Malformed::unless(segments <= limits::NAME_SEGMENTS, "an agent's name has over 8 segments")?;
     Ok(name)
 }
 

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 
+use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
 use crate::crypto::{Label, MAC_BYTES, Secret, nonce};
@@ -11,7 +12,8 @@ use crate::grant::Terms;
 use crate::id::HOP_NONCE_BYTES;
 use crate::text::{holds_credential, quote};
 use crate::wire::{
-    self, Buffer, Bytes, Header, Headers, HopView, Kind, Malformed, Place, chain_expiry, chain_id,
+    self, Buffer, Bytes, Header, Headers, HopView, Hops, Kind, Malformed, Place, chain_expiry,
+    chain_id,
 };
 use crate::{Caveats, Error, Grant, HopId, KeyId, Timestamp, narrow};
 
@@ -41,11 +43,9 @@ impl Parsed {
         let parsed = Self::try_new(bytes.clone(), |bytes| {
             let mut headers = Headers::new();
             wire::read_headers(bytes, &mut headers)?;
-            let mut hops = Vec::with_capacity(headers.len());
-            for header in &headers {
-                hops.push(HopView::read(header)?);
-            }
-            Ok(hops)
+            let mut hops = Hops::new();
+            HopView::read_all(&headers, &mut hops)?;
+            Ok(hops.drain(..).collect())
         });
         parsed.map(Arc::new)
     }
@@ -196,7 +196,9 @@ impl Token {
         let refuse = |Malformed(why)| Error::invalid("token", why);
         let header =
             Header::read(hop, above.last().map(|parent| &parent.header)).map_err(refuse)?;
-        let purpose = HopView::read(&header).map_err(refuse)?.purpose.unwrap_or_default();
+        let mut read = ArrayVec::<_, 1>::new();
+        HopView::read_all(&[header], &mut read).map_err(refuse)?;
+        let purpose = read[0].purpose.unwrap_or_default();
         if [header.subject, header.agent, purpose].into_iter().any(holds_credential) {
             let why = "a name or purpose holds a token or key, which anyone below could read";
             return Err(Error::invalid("grant", why));

@@ -31,11 +31,16 @@ pub fn contains(directory: &str, path: &str) -> bool {
 
 #[inline]
 pub(crate) fn is_clean(path: &str) -> bool {
-    let Some(below_root) = path.as_bytes().strip_prefix(b"/") else {
+    let bytes = path.as_bytes();
+    let Some(below_root) = bytes.strip_prefix(b"/") else {
         return false;
     };
-    let is_name = |name: &[u8]| !matches!(name, b"" | b"." | b"..");
-    below_root.is_empty()
-        || below_root.iter().all(|&byte| byte != 0)
-            && below_root.split(|&byte| byte == b'/').all(is_name)
+    // Most paths have no slash before a dot or another slash, which one pass without branches shows.
+    let is_plain = |plain, (&before, &byte): (&u8, &u8)| {
+        plain & (byte != 0) & ((before != b'/') | (byte > b'/'))
+    };
+    bytes.iter().zip(below_root).fold(!below_root.ends_with(b"/"), is_plain)
+        || below_root
+            .split(|&byte| byte == b'/')
+            .all(|name| !matches!(name, b"" | b"." | b"..") && !name.contains(&0))
 }

@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use arrayvec::ArrayVec;
 use serde::de::DeserializeOwned;
 
 use self::evaluate::Evaluation;
@@ -22,8 +21,8 @@ use crate::keyring::{Keys, RootKey};
 use crate::message::proof;
 use crate::store::{Nonce, Store};
 use crate::text::quote;
-use crate::wire::{self, Buffer, Headers, HopView, Kind, Malformed};
-use crate::{Action, Allowed, Decision, Denial, Keyring, Reason, Timestamp, Token, limits};
+use crate::wire::{self, Buffer, Headers, HopView, Hops, Kind, Malformed};
+use crate::{Action, Allowed, Decision, Denial, Keyring, Reason, Timestamp, Token};
 
 type Handlers = BTreeMap<String, Arc<dyn Fn(&str, &Action<'_>) -> bool + Send + Sync>>;
 type AuditHook = Arc<dyn Fn(&Record) -> std::io::Result<()> + Send + Sync>;
@@ -199,13 +198,11 @@ impl Verifier {
         let keys = self.keyring.keys();
         let mut buffer = Buffer::new();
         let mut headers = Headers::new();
-        let mut hops = ArrayVec::<HopView<'_>, { limits::HOPS }>::new();
+        let mut hops = Hops::new();
         let outcome =
             Kind::TOKEN.decode(token, &mut buffer).map_err(Denial::from).and_then(|bytes| {
                 let (link, key) = authenticate(&keys, bytes, &mut headers)?;
-                for header in &headers {
-                    hops.push(HopView::read(header)?);
-                }
+                HopView::read_all(&headers, &mut hops)?;
                 decide(&Authentic { hops: &hops, link: &link, key }, now)
             });
         self.conclude(Event::Call, &hops, action, now, outcome)
@@ -299,11 +296,11 @@ impl Verifier {
         outcome: Result<(), Denial>,
     ) -> Decision {
         if self.audit.is_some() || crate::audit::is_traced() {
-            return self
-                .record(Record::new(event, now, hops, action, outcome.as_ref().err()), outcome)
-                .map(|()| Allowed::new(hops));
+            self.record(Record::new(event, now, hops, action, outcome.as_ref().err()), outcome)?;
+        } else {
+            outcome?;
         }
-        outcome.map(|()| Allowed::new(hops))
+        Ok(Allowed::new(hops))
     }
 
     fn record(&self, mut record: Record, mut outcome: Result<(), Denial>) -> Result<(), Denial> {

@@ -26,139 +26,198 @@ impl Malformed {
 impl From<minicbor::decode::Error> for Malformed {
     #[cold]
     fn from(error: minicbor::decode::Error) -> Self {
-        Self(if error.is_end_of_input() { "it is cut short" } else { "a field has the wrong type" })
+        if error.is_end_of_input() { CUT_SHORT } else { WRONG_TYPE }
     }
 }
 
 /// Reads by borrowing, and refuses the other spellings that a CBOR decoder accepts.
-pub(crate) struct Reader<'a>(Decoder<'a>);
+pub(crate) struct Reader<'a>(&'a [u8]);
+
+/// The first byte of each kind of item, before its value or length is added.
+const UINT: u8 = 0x00;
+const BYTES: u8 = 0x40;
+const TEXT: u8 = 0x60;
+const ARRAY: u8 = 0x80;
+const MAP: u8 = 0xa0;
+
+const CUT_SHORT: Malformed = Malformed("it is cut short");
+const WRONG_TYPE: Malformed = Malformed("a field has the wrong type");
+const NO_LENGTH: Malformed = Malformed("an array or map has no length");
 
 impl<'a> Reader<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self(Decoder::new(bytes))
+        Self(bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn uint(&mut self) -> Result<u64, Malformed> {
-        let start = self.0.position();
-        let value = self.0.u64()?;
-        self.shortest(start, value)
+        match self.small(UINT) {
+            Some(value) => Ok(value.into()),
+            None => self.decode(|decoder| {
+                let value = decoder.u64()?;
+                shortest(decoder.position(), value)
+            }),
+        }
     }
 
     pub fn int(&mut self) -> Result<i128, Malformed> {
-        let start = self.0.position();
-        let value = i128::from(self.0.int()?);
-        // The head of a negative integer holds its complement; either way it fits 64 bits.
-        self.shortest(start, value.max(!value) as u64)?;
-        Ok(value)
+        self.decode(|decoder| {
+            let value = i128::from(decoder.int()?);
+            // The head of a negative integer holds its complement; either way it fits 64 bits.
+            shortest(decoder.position(), value.max(!value) as u64).and(Ok(value))
+        })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn level(&mut self) -> Result<u8, Malformed> {
         u8::try_from(self.uint()?).map_err(|_| Malformed("a tier, class or depth is over 255"))
     }
 
     pub fn float(&mut self) -> Result<f64, Malformed> {
         Malformed::unless(self.peek()? == Type::F64, "a float is not 64 bits wide")?;
-        Ok(self.0.f64()?)
+        self.decode(|decoder| Ok(decoder.f64()?))
     }
 
     #[inline]
     pub fn bool(&mut self) -> Result<bool, Malformed> {
-        Ok(self.0.bool()?)
+        self.decode(|decoder| Ok(decoder.bool()?))
     }
 
     pub fn null(&mut self) -> Result<(), Malformed> {
-        Ok(self.0.null()?)
+        self.decode(|decoder| Ok(decoder.null()?))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
-        let start = self.0.position();
-        let bytes = self.0.bytes()?;
-        self.shortest(start + bytes.len(), bytes.len() as u64)?;
-        Ok(bytes)
+        match self.small(BYTES) {
+            Some(length) => self.0.split_off(..length.into()).ok_or(CUT_SHORT),
+            None => self.decode(|decoder| {
+                let bytes = decoder.bytes()?;
+                shortest(decoder.position() - bytes.len(), bytes.len() as u64).and(Ok(bytes))
+            }),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn fixed<const N: usize>(&mut self) -> Result<&'a [u8; N], Malformed> {
         self.bytes()?.try_into().map_err(|_| Malformed("a tag, id or digest has the wrong size"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn text(&mut self) -> Result<&'a str, Malformed> {
-        let start = self.0.position();
-        let text = self.0.str()?;
-        self.shortest(start + text.len(), text.len() as u64)?;
-        Ok(text)
+        match self.small(TEXT) {
+            Some(length) => str::from_utf8(self.0.split_off(..length.into()).ok_or(CUT_SHORT)?)
+                .map_err(|_| WRONG_TYPE),
+            None => self.decode(|decoder| {
+                let text = decoder.str()?;
+                shortest(decoder.position() - text.len(), text.len() as u64).and(Ok(text))
+            }),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn names(&mut self) -> Result<Names<'a>, Malformed> {
         let text = self.text()?;
-        Malformed::unless(text.is_empty() || text.ends_with('\0'), "a set does not end in NUL")?;
+        Malformed::unless(
+            text.bytes().next_back().is_none_or(|last| last == 0),
+            "a set does not end in NUL",
+        )?;
         Ok(Names(text))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn array(&mut self) -> Result<u64, Malformed> {
-        let start = self.0.position();
-        let length = self.0.array()?.ok_or(Malformed("an array has no length"))?;
-        self.shortest(start, length)
+        self.length(ARRAY, Decoder::array)
     }
 
     pub fn tuple(&mut self, length: u64) -> Result<(), Malformed> {
         Malformed::unless(self.array()? == length, "an array has the wrong length")
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn map(&mut self) -> Result<u64, Malformed> {
-        let start = self.0.position();
-        let length = self.0.map()?.ok_or(Malformed("a map has no length"))?;
-        self.shortest(start, length)
+        self.length(MAP, Decoder::map)
     }
 
     /// Checks every element of an array with `read`, and keeps the bytes to read them again.
+    #[inline]
     pub fn items<T>(
         &mut self,
         read: fn(&mut Self) -> Result<T, Malformed>,
     ) -> Result<Items<'a>, Malformed> {
         let length = self.array()?;
-        let start = self.0.position();
+        let mut elements = Self(self.0);
         for _ in 0..length {
-            read(self)?;
+            read(&mut elements)?;
         }
-        Ok(Items(&self.0.input()[start..self.0.position()]))
+        self.0.split_off(..self.0.len() - elements.0.len()).map(Items).ok_or(CUT_SHORT)
     }
 
     pub fn peek(&self) -> Result<Type, Malformed> {
-        Ok(self.0.datatype()?)
+        Ok(Decoder::new(self.0).datatype()?)
     }
 
     #[inline]
     pub fn rest(&self) -> &'a [u8] {
-        &self.0.input()[self.0.position()..]
+        self.0
     }
 
     #[inline]
     pub fn finish(&self) -> Result<(), Malformed> {
-        Malformed::unless(self.rest().is_empty(), "bytes follow its end")
+        Malformed::unless(self.0.is_empty(), "bytes follow its end")
     }
 
-    /// Passes `value` on if the bytes read since `start` are as few as it needs.
-    #[inline]
-    fn shortest(&self, start: usize, value: u64) -> Result<u64, Malformed> {
-        let needed = match value {
-            0..24 => 1,
-            24..0x100 => 2,
-            0x100..0x1_0000 => 3,
-            0x1_0000..0x1_0000_0000 => 5,
-            _ => 9,
-        };
-        Malformed::unless(self.0.position() - start == needed, "a number or length is padded")?;
+    #[inline(always)]
+    fn length(
+        &mut self,
+        kind: u8,
+        read: fn(&mut Decoder<'a>) -> Result<Option<u64>, minicbor::decode::Error>,
+    ) -> Result<u64, Malformed> {
+        match self.small(kind) {
+            Some(length) => Ok(length.into()),
+            None => self.decode(|decoder| {
+                let length = read(decoder)?.ok_or(NO_LENGTH)?;
+                shortest(decoder.position(), length)
+            }),
+        }
+    }
+
+    /// Takes a value or length below 24, which sits in the item's first byte. Nearly every head
+    /// in a token is one, and calling the decoder for each would cost more than an HMAC.
+    #[inline(always)]
+    fn small(&mut self, kind: u8) -> Option<u8> {
+        let (first, rest) = self.0.split_first()?;
+        let value = first.wrapping_sub(kind);
+        (value < 24).then(|| {
+            self.0 = rest;
+            value
+        })
+    }
+
+    #[inline(always)]
+    fn decode<T>(
+        &mut self,
+        read: impl FnOnce(&mut Decoder<'a>) -> Result<T, Malformed>,
+    ) -> Result<T, Malformed> {
+        let mut decoder = Decoder::new(self.0);
+        let value = read(&mut decoder)?;
+        self.0 = self.0.get(decoder.position()..).ok_or(CUT_SHORT)?;
         Ok(value)
     }
+}
+
+/// Passes `value` on if its head of `used` bytes is as short as it can be.
+#[inline]
+fn shortest(used: usize, value: u64) -> Result<u64, Malformed> {
+    let needed = match value {
+        0..24 => 1,
+        24..0x100 => 2,
+        0x100..0x1_0000 => 3,
+        0x1_0000..0x1_0000_0000 => 5,
+        _ => 9,
+    };
+    Malformed::unless(used == needed, "a number or length is padded").and(Ok(value))
 }
 
 /// A set of names: one text in which each is followed by NUL, so that it is borrowed whole.

@@ -14,6 +14,7 @@ use crate::id::{HOP_NONCE_BYTES, LONGEST_ID, ROOT_NONCE_BYTES};
 use crate::{Amount, KeyId, Rate, Timestamp, limits, name};
 
 pub(crate) type Headers<'a> = ArrayVec<Header<'a>, { limits::HOPS }>;
+pub(crate) type Hops<'a> = ArrayVec<HopView<'a>, { limits::HOPS }>;
 pub(crate) type IdBytes = ArrayVec<u8, LONGEST_ID>;
 
 /// Reads a token's framing and headers, of which there is at least one, and returns its tag.
@@ -102,25 +103,14 @@ pub(crate) struct HopView<'a> {
 }
 
 impl<'a> HopView<'a> {
+    /// Reads the rest of each hop, in place: a hop is too large to move cheaply.
     #[inline]
-    pub fn read(header: &Header<'a>) -> Result<Self, Malformed> {
-        let reader = Reader::new(header.unread);
-        let mut map = Entries { reader, left: header.unread_entries, lowest: key::ISSUED + 1 };
-        let mut hop = Self::open(*header, Timestamp::from_micros(map.reader.uint()?));
-        while hop.unknown.is_none()
-            && let Some(key) = map.next_key()?
-        {
-            hop.read_entry(key, &mut map.reader)?;
-        }
-        if hop.unknown.is_none() {
-            map.reader.finish()?;
-        }
-        if header.nonce.len() == ROOT_NONCE_BYTES {
-            let complete = hop.scopes.is_some() && hop.expires.is_some();
-            Malformed::unless(complete, "a root must have scopes and an expiry")?;
-            hop.max_depth.get_or_insert(limits::DEFAULT_DEPTH);
-        }
-        Ok(hop)
+    pub fn read_all<const N: usize>(
+        headers: &[Header<'a>],
+        hops: &mut ArrayVec<Self, N>,
+    ) -> Result<(), Malformed> {
+        hops.extend(headers.iter().map(Self::open));
+        hops.iter_mut().try_for_each(Self::read_caveats)
     }
 
     /// How long the hop was made to last.
@@ -145,10 +135,10 @@ impl<'a> HopView<'a> {
     }
 
     #[inline]
-    fn open(header: Header<'a>, issued: Timestamp) -> Self {
+    fn open(header: &Header<'a>) -> Self {
         Self {
-            header,
-            issued,
+            header: *header,
+            issued: Timestamp::default(),
             purpose: None,
             expires: None,
             not_before: None,
@@ -170,7 +160,27 @@ impl<'a> HopView<'a> {
         }
     }
 
-    #[inline]
+    fn read_caveats(&mut self) -> Result<(), Malformed> {
+        let reader = Reader::new(self.header.unread);
+        let mut map = Entries { reader, left: self.header.unread_entries, lowest: key::ISSUED + 1 };
+        self.issued = Timestamp::from_micros(map.reader.uint()?);
+        while self.unknown.is_none()
+            && let Some(key) = map.next_key()?
+        {
+            self.read_entry(key, &mut map.reader)?;
+        }
+        if self.unknown.is_none() {
+            map.reader.finish()?;
+        }
+        if self.header.nonce.len() == ROOT_NONCE_BYTES {
+            let complete = self.scopes.is_some() && self.expires.is_some();
+            Malformed::unless(complete, "a root must have scopes and an expiry")?;
+            self.max_depth.get_or_insert(limits::DEFAULT_DEPTH);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
     fn read_entry(&mut self, key: u64, value: &mut Reader<'a>) -> Result<(), Malformed> {
         match key {
             key::PURPOSE => self.purpose = Some(read_purpose(value)?),
@@ -201,10 +211,18 @@ impl<'a> HopView<'a> {
 #[inline]
 pub(crate) fn chain_id(hops: &[HopView<'_>]) -> IdBytes {
     let mut id = IdBytes::new();
-    for hop in hops {
-        id.try_extend_from_slice(hop.header.nonce).expect("the reader limits nonces and hops");
-    }
+    extend_id(&mut id, hops);
     id
+}
+
+#[inline]
+pub(crate) fn extend_id(id: &mut IdBytes, hops: &[HopView<'_>]) {
+    for hop in hops {
+        // Pieces of one size are copied without a call.
+        for piece in hop.header.nonce.as_chunks::<HOP_NONCE_BYTES>().0 {
+            id.try_extend_from_slice(piece).expect("the reader limits nonces and hops");
+        }
+    }
 }
 
 /// When the last of these hops ends: with the first of them to expire.
@@ -222,13 +240,13 @@ struct Entries<'a> {
 }
 
 impl<'a> Entries<'a> {
-    #[inline]
+    #[inline(always)]
     fn open(bytes: &'a [u8]) -> Result<Self, Malformed> {
         let mut reader = Reader::new(bytes);
         Ok(Self { left: reader.map()?, reader, lowest: 0 })
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_key(&mut self) -> Result<Option<u64>, Malformed> {
         if self.left == 0 {
             return Ok(None);
@@ -239,20 +257,21 @@ impl<'a> Entries<'a> {
         Ok(Some(key))
     }
 
-    #[inline]
+    #[inline(always)]
     fn expect(&mut self, key: u64) -> Result<&mut Reader<'a>, Malformed> {
         Malformed::unless(self.next_key()? == Some(key), MISPLACED)?;
         Ok(&mut self.reader)
     }
 }
 
+#[inline(always)]
 fn read_purpose<'a>(reader: &mut Reader<'a>) -> Result<&'a str, Malformed> {
     let purpose = reader.text()?;
     Malformed::unless(purpose.len() <= limits::PURPOSE_BYTES, "a purpose is over 512 bytes")?;
     Ok(purpose)
 }
 
-#[inline]
+#[inline(always)]
 fn read_directories<'a>(reader: &mut Reader<'a>) -> Result<Names<'a>, Malformed> {
     let directories = reader.names()?;
     let clean = { directories }.all(path::is_clean);
@@ -260,12 +279,14 @@ fn read_directories<'a>(reader: &mut Reader<'a>) -> Result<Names<'a>, Malformed>
     Ok(directories)
 }
 
+#[inline(always)]
 fn read_depth(reader: &mut Reader<'_>) -> Result<u8, Malformed> {
     let depth = reader.level()?;
     Malformed::unless(usize::from(depth) <= limits::DEPTH, "a depth limit is over 32")?;
     Ok(depth)
 }
 
+#[inline(always)]
 fn read_count(reader: &mut Reader<'_>) -> Result<u64, Malformed> {
     let count = reader.uint()?;
     Malformed::unless(count <= limits::COUNT, "a count of steps or money is over 10^15")?;

@@ -12,10 +12,15 @@ use crate::race::Race;
 
 pub fn enter(race: &mut Race<'_>) {
     let root = KeyPair::new();
-    let token = biscuit!("subject({subject});", subject = SUBJECT).merge(checks(&HOPS[0])).build(&root).unwrap();
+    let token = biscuit!("subject({subject});", subject = SUBJECT)
+        .merge(checks(&HOPS[0]))
+        .build(&root)
+        .unwrap();
     let token = HOPS[1..].iter().fold(token, |token, terms| token.append(checks(terms)).unwrap());
     let (text, public) = (token.to_base64().unwrap(), root.public());
-    crate::enter(race, "biscuit", move |request| Biscuit::from_base64(&text, public).is_ok_and(|token| allows(&token, request)));
+    crate::enter(race, "biscuit", move |request| {
+        Biscuit::from_base64(&text, public).is_ok_and(|token| allows(&token, request))
+    });
     crate::enter(race, "biscuit, verified", move |request| allows(&token, request));
 }
 
@@ -43,5 +48,9 @@ fn allows(token: &Biscuit, request: Request) -> bool {
     );
     // Its default deadline of a millisecond would turn a busy machine into denials.
     let limits = AuthorizerLimits { max_time: Duration::from_secs(5), ..Default::default() };
-    authorizer.time().set_limits(limits).build(token).is_ok_and(|mut authorizer| authorizer.authorize().is_ok())
+    authorizer
+        .time()
+        .set_limits(limits)
+        .build(token)
+        .is_ok_and(|mut authorizer| authorizer.authorize().is_ok())
 }

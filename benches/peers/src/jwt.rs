@@ -26,8 +26,14 @@ pub fn enter(race: &mut Race<'_>) {
         workspace: terms.workspace.into(),
         exp: crate::unix_seconds() + terms.seconds,
     };
-    let text = jsonwebtoken::encode(&Header::default(), &claims, &EncodingKey::from_secret(&secret).unwrap()).unwrap();
-    let (key, validation) = (DecodingKey::from_secret(&secret).unwrap(), Validation::new(Algorithm::HS256));
+    let text = jsonwebtoken::encode(
+        &Header::default(),
+        &claims,
+        &EncodingKey::from_secret(&secret).unwrap(),
+    )
+    .unwrap();
+    let (key, validation) =
+        (DecodingKey::from_secret(&secret).unwrap(), Validation::new(Algorithm::HS256));
     crate::enter(race, "jsonwebtoken", move |request| {
         jsonwebtoken::decode::<Claims>(&text, &key, &validation).is_ok_and(|token| {
             token.claims.scopes.iter().any(|scope| scope == request.scope)

@@ -13,7 +13,8 @@ pub fn enter(race: &mut Race<'_>) {
     crate::enter(race, "libmacaroon", move |request| {
         let (mut verifier, now) = (Verifier::default(), crate::unix_seconds());
         verifier.satisfy_general(move |caveat| clears(caveat, request, now).unwrap_or(false));
-        Macaroon::deserialize(&text).is_ok_and(|macaroon| verifier.verify(&macaroon, &verifying, &[]).is_ok())
+        Macaroon::deserialize(&text)
+            .is_ok_and(|macaroon| verifier.verify(&macaroon, &verifying, &[]).is_ok())
     });
     race.enter("libmacaroon, mint", move || serialize(&mint(&minting)));
     race.enter("libmacaroon, delegate", move || serialize(&narrow(parent.clone(), &HOPS[2])));

@@ -42,6 +42,7 @@ fn main() {
     results.compare("libmacaroon, mint", "subgrant, mint", "at least 2");
     results.compare("libmacaroon, delegate", "subgrant, delegate", "at least 2");
     results.compare("tenuo, with proof", "subgrant, with proof", "at least 60");
+    results.compare("tenuo, decoded", "subgrant, with proof", "none: not the same job");
 }
 
 /// Checks that `allows` tells the requests apart, and enters it with the allowed one.
@@ -56,8 +57,15 @@ fn enter_with<'a, Proof>(
     prove: impl Fn(Request) -> Proof + 'a,
     allows: impl Fn(Request, &Proof) -> bool + 'a,
 ) {
-    assert!(DENIED.iter().all(|&request| !allows(request, &prove(request))), "{name} allows too much");
-    race.enter_with(name, move || prove(READ_LOG), move |proof| assert!(allows(black_box(READ_LOG), proof)));
+    assert!(
+        DENIED.iter().all(|&request| !allows(request, &prove(request))),
+        "{name} allows too much"
+    );
+    race.enter_with(
+        name,
+        move || prove(READ_LOG),
+        move |proof| assert!(allows(black_box(READ_LOG), proof)),
+    );
 }
 
 fn three_hmacs() -> [u8; 32] {

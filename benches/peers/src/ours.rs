@@ -14,12 +14,19 @@ pub fn enter(race: &mut Race<'_>) {
     println!("subgrant's token has {} characters", text.len());
     let verifier = Verifier::stateless(&keyring);
     let (verified, again) = (verifier.verify(&text).unwrap(), verifier.clone());
-    crate::enter(race, "subgrant", move |request| verifier.authorize(&text, &request.action()).is_ok());
-    crate::enter(race, "subgrant, verified", move |request| again.check(&verified, &request.action()).is_ok());
+    crate::enter(race, "subgrant", move |request| {
+        verifier.authorize(&text, &request.action()).is_ok()
+    });
+    crate::enter(race, "subgrant, verified", move |request| {
+        again.check(&verified, &request.action()).is_ok()
+    });
 
-    let hold = |token: subgrant::Token| Holder::with_keys(token.clone(), [keyring.agent_key(token.agent()).unwrap()]).unwrap();
+    let hold = |token: subgrant::Token| {
+        Holder::with_keys(token.clone(), [keyring.agent_key(token.agent()).unwrap()]).unwrap()
+    };
     let root = hold(keyring.mint(SUBJECT, HOPS[0].grant().bound()).unwrap());
-    let holder = HOPS[1..].iter().fold(root, |parent, terms| hold(parent.delegate(terms.grant()).unwrap()));
+    let holder =
+        HOPS[1..].iter().fold(root, |parent, terms| hold(parent.delegate(terms.grant()).unwrap()));
     let bound = holder.token().expose();
     // One hop calls far faster here than the default quota on its nonces is meant for.
     let store = MemoryStore::with_quota(Quota { per_root: u64::MAX, per_subtree: u64::MAX });
