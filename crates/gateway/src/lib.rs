@@ -12,5 +12,5 @@ mod verdict;
 
 pub use call::{Call, Kind};
 pub use catalog::{Catalog, CatalogError};
-pub use gateway::{Gateway, InvalidUrl};
+pub use gateway::{Gateway, InvalidUrl, Reload};
 pub use verdict::{Permit, Refusal, Verdict};

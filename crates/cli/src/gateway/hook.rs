@@ -54,7 +54,7 @@ impl Hook {
             ),
             token_file => TokenSource { token_file }.text()?,
         };
-        let gateway = self.gateway.open_for_one_call()?;
+        let gateway = self.gateway.open()?;
         let call = Call::hook(&token, &input);
         let proof = match Token::parse(&token) {
             Ok(token) if token.is_bound() => {

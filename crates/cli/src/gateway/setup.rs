@@ -1,17 +1,12 @@
 //! Makes a gateway from the command line and the environment.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-use std::{fs, thread};
 
 use anyhow::Context;
+use subgrant::Verifier;
 use subgrant::text::printable;
-use subgrant::{Keyring, Verifier};
-use subgrant_gateway::{Catalog, Gateway};
+use subgrant_gateway::{Catalog, Gateway, Reload};
 use subgrant_host::{Home, Paths};
-
-/// How soon a running gateway notices that its keyring or catalog has changed.
-const RELOAD_EVERY: Duration = Duration::from_millis(250);
 
 /// How calls are decided on this machine.
 #[derive(clap::Args)]
@@ -41,48 +36,27 @@ pub struct GatewayArgs {
 }
 
 impl GatewayArgs {
-    /// A gateway that follows changes to its keyring and catalog for as long as the process runs.
     pub fn open(&self) -> anyhow::Result<Gateway> {
-        if self.verifier.is_some() { self.open_for_one_call() } else { self.local.open(None) }
-    }
-
-    /// A gateway that reads its files once.
-    pub fn open_for_one_call(&self) -> anyhow::Result<Gateway> {
-        let home = Home::from_env()?;
         match &self.verifier {
-            Some(url) => Ok(Gateway::remote(url, home.paths()?)?),
-            None => Ok(self.local.load(&home, None)?.0),
+            Some(url) => Ok(Gateway::remote(url, Home::from_env()?.paths()?)?),
+            None => self.local.open(None),
         }
     }
 }
 
 impl LocalArgs {
-    /// A gateway that follows changes to its keyring and catalog for as long as the process runs.
-    /// No call may touch the file `secret`.
+    /// A gateway that follows its keyring and catalog, and lets no call touch the file `secret`.
     pub fn open(&self, secret: Option<&Path>) -> anyhow::Result<Gateway> {
         let home = Home::from_env()?;
-        let keyring_file = home.keyring_file();
-        let keyring_watch = Watch::new(keyring_file.path().into());
-        let catalog_watch = self.catalog.clone().map(Watch::new);
-        let (gateway, keyring) = self.load(&home, secret)?;
-        keyring_watch.on_change(move |_| Ok(keyring_file.reload(&keyring)?));
-        if let Some(watch) = catalog_watch {
-            let gateway = gateway.clone();
-            watch.on_change(move |path| {
-                gateway.set_catalog(Catalog::load(path)?);
-                Ok(())
-            });
-        }
-        Ok(gateway)
-    }
-
-    fn load(&self, home: &Home, secret: Option<&Path>) -> anyhow::Result<(Gateway, Keyring)> {
         let catalog = self.catalog.as_deref().map(Catalog::load).transpose()?;
-        let keyring = home
-            .keyring_file()
-            .load()
-            .context("no keyring to verify with (`subgrant mint` makes one)")?;
-        let verifier = self.audience.iter().fold(home.verifier(&keyring)?, Verifier::audience);
+        let keyring = match home.keyring_file().follow() {
+            Err(error) if error.is_not_found() => {
+                Err(error).context("no keyring: mint a token first, or set SUBGRANT_HOME")?
+            }
+            followed => followed?,
+        };
+        let verifier =
+            self.audience.iter().fold(home.verifier(keyring.keyring())?, Verifier::audience);
         let verifier = if self.require_bound { verifier.require_bound() } else { verifier };
         let verifier =
             if self.require_registered { verifier.require_registered() } else { verifier };
@@ -93,49 +67,9 @@ impl LocalArgs {
             .into_iter()
             .chain(secret)
             .try_fold(home.paths()?, Paths::protect)?;
-        Ok((Gateway::new(verifier, catalog.unwrap_or_else(Catalog::none), paths), keyring))
+        let reload = Reload::new(keyring, self.catalog.clone(), note);
+        Ok(Gateway::reloading(verifier, catalog.unwrap_or_else(Catalog::none), paths, reload))
     }
-}
-
-/// A file, and how it looked before it was last read.
-struct Watch {
-    path: PathBuf,
-    seen: Option<[i64; 4]>,
-}
-
-impl Watch {
-    fn new(path: PathBuf) -> Self {
-        Self { seen: stamp(&path), path }
-    }
-
-    fn on_change(mut self, reload: impl Fn(&Path) -> anyhow::Result<()> + Send + 'static) {
-        thread::spawn(move || {
-            let mut complaint = None;
-            loop {
-                thread::sleep(RELOAD_EVERY);
-                let now = stamp(&self.path);
-                // A failure may pass with no change to the file, so it is tried again.
-                if std::mem::replace(&mut self.seen, now) == now && complaint.is_none() {
-                    continue;
-                }
-                let failure = reload(&self.path).err().map(|error| format!("{error:#}"));
-                match &failure {
-                    None => note(&format!("reloaded {}", self.path.display())),
-                    Some(why) if failure != complaint => {
-                        note(&format!("{why}; the last good version stays in use"))
-                    }
-                    Some(_) => {}
-                }
-                complaint = failure;
-            }
-        });
-    }
-}
-
-fn stamp(path: &Path) -> Option<[i64; 4]> {
-    use std::os::unix::fs::MetadataExt;
-    let file = fs::metadata(path).ok()?;
-    Some([file.ino().cast_signed(), file.size().cast_signed(), file.ctime(), file.ctime_nsec()])
 }
 
 /// Writes a line to standard error.

@@ -1,7 +1,7 @@
 //! Joins a call, a catalog's facts and real paths into one action for the verifier.
 
 use std::convert::Infallible;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Instant;
 
 use arc_swap::ArcSwap;
@@ -12,29 +12,33 @@ use subgrant_host::Paths;
 use super::metrics::Metrics;
 use super::placement::{Placement, Question, as_the_tool};
 use crate::catalog::{Facts, Request};
-use crate::{Call, Catalog, Kind, Permit, Refusal, Verdict};
+use crate::{Call, Catalog, Kind, Permit, Refusal, Reload, Verdict};
 
 /// Room for the longest request line that a proxy passes on.
 const LONGEST_NAME: usize = 8 << 10;
 
 pub(crate) struct Local {
     pub verifier: Verifier,
-    pub catalog: ArcSwap<Catalog>,
     pub metrics: Metrics,
+    catalog: ArcSwap<Catalog>,
     paths: Paths,
+    reload: Option<Mutex<Reload>>,
 }
 
 /// The real paths that a call touches, or why it may not.
 type Touched = Result<Vec<String>, Denial>;
 
 impl Local {
-    pub fn new(verifier: Verifier, catalog: Catalog, paths: Paths) -> Self {
-        Self {
-            verifier,
-            catalog: ArcSwap::from_pointee(catalog),
-            metrics: Metrics::default(),
-            paths,
-        }
+    pub fn new(verifier: Verifier, catalog: Catalog, paths: Paths, reload: Option<Reload>) -> Self {
+        let (catalog, reload) = (ArcSwap::from_pointee(catalog), reload.map(Mutex::new));
+        Self { verifier, metrics: Metrics::default(), catalog, paths, reload }
+    }
+
+    /// Catches up with the keyring's and the catalog's files.
+    pub fn refresh(&self) -> Result<(), Denial> {
+        self.reload.iter().try_for_each(|reload| {
+            reload.lock().unwrap_or_else(PoisonError::into_inner).refresh(&self.catalog)
+        })
     }
 
     /// Decides a call whose paths are on this machine.
@@ -75,6 +79,7 @@ impl Local {
     }
 
     pub fn offered(&self, token: &str, kind: Kind, names: &[String]) -> Result<Vec<bool>, Refusal> {
+        self.refresh()?;
         let (token, catalog) = (self.verifier.verify(token)?, self.catalog.load());
         let offers = |name: &String| {
             let call = match kind {
@@ -107,6 +112,8 @@ impl Local {
                 format!("its name is longer than {LONGEST_NAME} bytes"),
             );
             Err(self.refuse(call, &Action::new("(too long)"), denial))
+        } else if let Err(denial) = self.refresh() {
+            Err(self.refuse(call, &call.action(), denial))
         } else if let Some((reason, why)) = &call.refused {
             Err(self.refuse(call, &call.action(), Denial::new(*reason, why)))
         } else if call.kind == Kind::Request {

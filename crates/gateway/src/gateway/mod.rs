@@ -3,6 +3,7 @@
 mod local;
 mod metrics;
 pub(crate) mod placement;
+mod reload;
 pub(crate) mod remote;
 
 use std::fmt;
@@ -14,6 +15,7 @@ use subgrant_host::Paths;
 use zeroize::Zeroizing;
 
 pub(crate) use self::local::Local;
+pub use self::reload::Reload;
 pub use self::remote::InvalidUrl;
 use self::remote::Remote;
 use crate::{Call, Catalog, Kind, Refusal, Verdict};
@@ -25,6 +27,7 @@ use crate::{Call, Catalog, Kind, Refusal, Verdict};
 #[derive(Clone)]
 pub struct Gateway(Arc<Backend>);
 
+#[allow(clippy::large_enum_variant, reason = "there is one, behind an Arc")]
 enum Backend {
     Local(Local),
     Remote(Remote),
@@ -34,7 +37,13 @@ impl Gateway {
     /// Decides with `verifier`, which also writes the audit rows. `paths` says what no call may
     /// touch: take it from [`Home::paths`](subgrant_host::Home::paths).
     pub fn new(verifier: Verifier, catalog: Catalog, paths: Paths) -> Self {
-        Self(Arc::new(Backend::Local(Local::new(verifier, catalog, paths))))
+        Self(Arc::new(Backend::Local(Local::new(verifier, catalog, paths, None))))
+    }
+
+    /// As [`Gateway::new`], but each call is decided by the keyring and catalog as their files
+    /// then stand.
+    pub fn reloading(verifier: Verifier, catalog: Catalog, paths: Paths, reload: Reload) -> Self {
+        Self(Arc::new(Backend::Local(Local::new(verifier, catalog, paths, Some(reload)))))
     }
 
     /// Asks the decision service at `url`, whose catalog applies. Paths are resolved here.
@@ -121,13 +130,6 @@ impl Gateway {
         match &*self.0 {
             Backend::Local(local) => Ok(local.verifier.name()),
             Backend::Remote(remote) => remote.audience(),
-        }
-    }
-
-    /// Replaces the catalog for every later call. A remote gateway has none to replace.
-    pub fn set_catalog(&self, catalog: Catalog) {
-        if let Some(local) = self.local() {
-            local.catalog.store(Arc::new(catalog));
         }
     }
 

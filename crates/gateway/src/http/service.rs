@@ -127,7 +127,9 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
 }
 
 pub(super) fn verifier(gateway: &Gateway) -> Result<&Verifier, Refusal> {
-    Ok(&local(gateway)?.verifier)
+    let local = local(gateway)?;
+    local.refresh()?;
+    Ok(&local.verifier)
 }
 
 fn local(gateway: &Gateway) -> Result<&Local, Refusal> {
