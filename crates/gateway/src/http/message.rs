@@ -1,8 +1,6 @@
 //! How credentials come in, and how answers go out.
 
-use axum::http::header::{
-    AUTHORIZATION, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING, WWW_AUTHENTICATE,
-};
+use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
@@ -32,8 +30,9 @@ pub(super) fn with_credentials(call: Call, headers: &HeaderMap) -> Call {
 /// The call that an HTTP request makes, refused if its headers could make a server read another.
 pub(super) fn route_call(method: &str, target: &str, headers: &HeaderMap) -> Call {
     let call = with_credentials(Call::route(bearer(headers), method, target), headers);
-    let has_body = headers.contains_key(TRANSFER_ENCODING)
-        || headers.get(CONTENT_LENGTH).is_some_and(|length| length != "0");
+    // nginx cannot pass on the first two without the body, and says so in the third.
+    let framing = ["content-length", "transfer-encoding", "x-original-body"];
+    let has_body = framing.iter().flat_map(|&name| headers.get_all(name)).any(|value| value != "0");
     if ["x-http-method-override", "x-http-method", "x-method-override"]
         .iter()
         .any(|&name| headers.contains_key(name))

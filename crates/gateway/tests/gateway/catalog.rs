@@ -1,0 +1,45 @@
+//! Reading a catalog.
+
+use subgrant_gateway::{Catalog, CatalogError};
+
+#[test]
+fn a_mistake_names_its_line_and_cause() {
+    let cases = [
+        ("[tool.read]", 1, "unknown field `tool`"),
+        ("[tools.read]\nteir = 1", 2, "unknown field `teir`"),
+        ("[tools.read]\r\n\r\npath = [\"p\"]", 3, "unknown field `path`"),
+        ("[tools.read]\npaths = \"p\"", 2, "sequence"),
+        ("[tools.read]\ntier = 256", 2, "256"),
+        ("[tools.read]\ncost = 0.1", 2, "string"),
+        ("[tools.read]\ncost = \"-2\"", 2, "-2"),
+        ("[tools.read]\nscope = \"fs.*\"", 2, "one name"),
+        ("[tools.read]\n[tools.read]", 2, "duplicate"),
+        ("[tools.fs.read]", 1, "unknown field `read`"),
+        ("\n[tools.read]\ndefault_path = \".\"", 2, "needs an argument"),
+        ("\n[tools.read]\nbase = \"/w\"", 2, "only a route"),
+        ("\n[tools.\"prompts/x\"]", 2, "another kind"),
+        ("\n[resources.\"a://*/b\"]", 2, "only end"),
+        ("\n[routes.\"get /a\"]\nscope = \"a\"", 2, "capitals"),
+        ("\n[routes.\"GET /a\"]", 2, "needs a scope"),
+        ("\n[routes.\"GET /a/:id\"]\nscope = \"a\"", 2, "{name}"),
+        ("\n[routes.\"GET /a/*\"]\nscope = \"a\"", 2, "{*name}"),
+        (
+            "[routes.\"GET /{a}\"]\nscope = \"a\"\n[routes.\"GET /{b}\"]\nscope = \"b\"",
+            3,
+            "conflict",
+        ),
+    ];
+    for (text, expected, words) in cases {
+        let Err(CatalogError::Invalid { line, why, .. }) = text.parse::<Catalog>() else {
+            panic!("{text} parsed")
+        };
+        assert!(line == expected && why.contains(words), "{text}: line {line}: {why}");
+    }
+}
+
+#[test]
+fn the_example_catalogs_load() {
+    let examples =
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/catalogs")).unwrap();
+    assert_eq!(examples.map(|file| Catalog::load(&file.unwrap().path()).unwrap()).count(), 2);
+}
