@@ -25,6 +25,9 @@ pub struct Serve {
     listen: String,
     #[command(flatten)]
     gateway: LocalArgs,
+    /// Serve MCP at /mcp, in front of the Streamable HTTP server at this URL
+    #[arg(long, value_name = "URL")]
+    upstream: Option<String>,
     /// Serve /v1/forward-auth for this proxy: nginx, traefik or envoy
     #[arg(long, value_name = "PROXY", requires = "catalog")]
     forward_auth: Option<Proxy>,
@@ -85,6 +88,11 @@ impl Serve {
         let mut router = decision_service(gateway.clone());
         if let Some(proxy) = self.forward_auth {
             router = router.merge(forward_auth(gateway.clone(), proxy));
+        }
+        // Parsed here because clap's error would show the URL, and any password in it.
+        if let Some(upstream) = &self.upstream {
+            let upstream = upstream.parse().map_err(|why| anyhow::anyhow!("--upstream: {why}"))?;
+            router = router.merge(subgrant_mcp::router(gateway, upstream));
         }
 
         let (mut terminate, mut interrupt) =
