@@ -5,7 +5,7 @@
 
 use std::fmt::Display;
 
-use crate::caveat::{RuleView, Test, path, scope};
+use crate::caveat::{Cover, RuleView, Test, path, scope};
 use crate::grant::Terms;
 use crate::text::{printable, quote};
 use crate::wire::{HopView, Names, chain_expiry};
@@ -119,11 +119,21 @@ fn all_covered(
     dimension: Dimension,
     asked: &Option<Vec<String>>,
     limit: Option<Names<'_>>,
-    covers: impl Fn(&str, &str) -> bool,
+    covers: fn(&str, &str) -> bool,
 ) -> Result<(), Excess> {
-    let is_outside =
-        |name: &&String| limit.is_some_and(|mut limit| !limit.any(|outer| covers(outer, name)));
-    refuse(dimension, asked.iter().flatten().find(is_outside).map(|name| quote(name)))
+    /// Up to here, passes over the parent's set cost less than sorting it.
+    const FEW: usize = 8;
+    let outside = match (asked, limit) {
+        (Some(asked), Some(limit)) if asked.len() <= FEW => {
+            asked.iter().find(|name| !{ limit }.any(|outer| covers(outer, name)))
+        }
+        (Some(asked), Some(limit)) => {
+            let limit = Cover::new(limit, covers);
+            asked.iter().find(|name| !limit.has(name))
+        }
+        _ => None,
+    };
+    refuse(dimension, outside.map(|name| quote(name)))
 }
 
 fn at_most<T: Ord + Display>(

@@ -1,5 +1,6 @@
 //! Caveats as a value: what one hop adds, or what a whole chain comes to.
 
+mod cover;
 mod custom;
 mod dimension;
 pub mod path;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use cover::Cover;
 pub use custom::Custom;
 pub use dimension::Dimension;
 pub(crate) use rule::{RuleView, Test};
@@ -180,9 +182,9 @@ fn union<T: Ord + Clone>(a: &[T], b: &[T]) -> Vec<T> {
 /// the other, so this is all that the sets share.
 fn common(a: &Option<Vec<String>>, b: &Option<Vec<String>>, covers: Covers) -> Option<Vec<String>> {
     let covered = |inner: &Option<Vec<String>>, outer: &Option<Vec<String>>| -> Vec<String> {
-        let is_covered = |name: &&String| {
-            outer.as_ref().is_none_or(|outer| outer.iter().any(|o| covers(o, name)))
-        };
+        let outer =
+            outer.as_ref().map(|outer| Cover::new(outer.iter().map(String::as_str), covers));
+        let is_covered = |name: &&String| outer.as_ref().is_none_or(|outer| outer.has(name));
         inner.iter().flatten().filter(is_covered).cloned().collect()
     };
     (a.is_some() || b.is_some()).then(|| widest(union(&covered(a, b), &covered(b, a)), covers))
@@ -190,8 +192,8 @@ fn common(a: &Option<Vec<String>>, b: &Option<Vec<String>>, covers: Covers) -> O
 
 /// Drops each name that another covers.
 fn widest(names: Vec<String>, covers: Covers) -> Vec<String> {
-    let is_covered = |name: &String| names.iter().any(|other| covers(other, name) && other != name);
-    names.iter().filter(|name| !is_covered(name)).cloned().collect()
+    let all = Cover::new(names.iter().map(String::as_str), covers);
+    names.iter().filter(|name| all.covering(name).all(|other| other == *name)).cloned().collect()
 }
 
 /// Drops each rule that a stricter one on the same argument implies.
