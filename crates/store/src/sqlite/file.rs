@@ -17,7 +17,7 @@ use super::Fault;
 const APPLICATION_ID: i32 = 0x5355_4247;
 const SCHEMA_VERSION: i32 = 1;
 /// The first process to open a database reads its whole log, so one this long is folded in.
-const LONG_LOG_BYTES: u64 = 256 << 10;
+const LONG_LOG_BYTES: u64 = 128 << 10;
 
 /// What to make of a file with nothing in it.
 #[derive(Clone, Copy, PartialEq, Eq)]
