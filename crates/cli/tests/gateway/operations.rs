@@ -98,6 +98,7 @@ fn a_long_body_is_refused_whether_or_not_it_states_its_length() {
     let chunked = head(&token, "connection: close\r\ntransfer-encoding: chunked")
         + &format!("65\r\n{PAY:101}\r\n0\r\n\r\n");
     assert!(until_closed(service.raw(&chunked)).starts_with("HTTP/1.1 413"));
+    assert_eq!(service.post("/v1/decide", &token, &[], &" ".repeat(8 << 20)).status, 413);
     service.post("/v1/decide", &token, &[], &format!("{PAY:100}")).allows();
 }
 

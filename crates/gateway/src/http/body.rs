@@ -2,6 +2,8 @@
 
 use std::error::Error;
 use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -48,11 +50,14 @@ pub(super) struct Deadline<B> {
     body: B,
     time: Duration,
     timer: Option<Pin<Box<Sleep>>>,
+    is_read: Arc<AtomicBool>,
 }
 
-impl<B> Deadline<B> {
-    pub fn new(body: B, time: Duration) -> Self {
-        Self { body, time, timer: None }
+impl<B: HttpBody> Deadline<B> {
+    /// The body, and a flag that says when it has been read to its end.
+    pub fn new(body: B, time: Duration) -> (Self, Arc<AtomicBool>) {
+        let is_read = Arc::new(AtomicBool::new(body.is_end_stream()));
+        (Self { body, time, timer: None, is_read: is_read.clone() }, is_read)
     }
 }
 
@@ -64,13 +69,16 @@ impl<B: HttpBody<Error = BoxError> + Unpin> HttpBody for Deadline<B> {
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<B::Data>, BoxError>>> {
-        let Self { body, time, timer } = self.get_mut();
+        let Self { body, time, timer, is_read } = self.get_mut();
         match Pin::new(body).poll_frame(context) {
             Poll::Pending => {
                 let timer = timer.get_or_insert_with(|| Box::pin(sleep(*time)));
                 timer.as_mut().poll(context).map(|()| Some(Err("the body took too long".into())))
             }
-            ready => ready,
+            ready => {
+                is_read.store(matches!(ready, Poll::Ready(None)), Ordering::Relaxed);
+                ready
+            }
         }
     }
 

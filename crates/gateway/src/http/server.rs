@@ -4,11 +4,13 @@ use std::convert::Infallible;
 use std::io::{self, Write};
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, HttpBody};
-use axum::http::{Request, StatusCode};
+use axum::http::header::CONNECTION;
+use axum::http::{HeaderValue, Request, StatusCode};
 use axum::response::Response;
 use http_body_util::Limited;
 use hyper::body::Incoming;
@@ -29,6 +31,7 @@ use super::{Origins, Tls, forward_auth};
 /// Room for the longest token, a proof, an approval and a proxy's own headers.
 const HEADER_BYTES: usize = 64 << 10;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+const LINGER: Duration = Duration::from_secs(2);
 const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\nretry-after: 1\r\n\r\ntoo many connections\n";
 
 /// What one server spends on its callers.
@@ -132,7 +135,7 @@ impl Running {
 
     async fn requests(
         &self,
-        stream: impl AsyncRead + AsyncWrite + Unpin,
+        mut stream: impl AsyncRead + AsyncWrite + Unpin,
         mut stop: watch::Receiver<()>,
     ) -> io::Result<()> {
         let mut builder = http1::Builder::new();
@@ -140,33 +143,38 @@ impl Running {
             .timer(TokioTimer::new())
             .header_read_timeout(self.server.limits.idle)
             .max_header_size(HEADER_BYTES);
-        let mut connection =
-            pin!(builder.serve_connection(
-                TokioIo::new(stream),
-                service_fn(|request| self.respond(request))
-            ));
+        let service = service_fn(|request| self.respond(request));
+        let mut connection = builder.serve_connection(TokioIo::new(&mut stream), service);
         tokio::select! {
             biased;
-            ended = &mut connection => return ended.map_err(io::Error::other),
-            _ = stop.changed() => connection.as_mut().graceful_shutdown(),
+            ended = &mut connection => ended.map_err(io::Error::other)?,
+            _ = stop.changed() => {
+                std::pin::Pin::new(&mut connection).graceful_shutdown();
+                return connection.await.map_err(io::Error::other);
+            }
         }
-        connection.await.map_err(io::Error::other)
+        drop(connection);
+        // Closing on a peer that is still sending resets it, and it would never read its refusal.
+        timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await?.map(drop)
     }
 
     async fn respond(&self, request: Request<Incoming>) -> Result<Response, Infallible> {
         let Server { limits, origins, .. } = &self.server;
-        // A reverse proxy passes on the Host and Origin of the site that it guards.
-        if !forward_auth::serves(request.uri().path())
-            && let Err(why) = origins.check(request.headers(), self.any_host)
-        {
-            return Ok(problem(StatusCode::FORBIDDEN, "origin", why));
+        let (head, body) = request.into_parts();
+        let is_too_large = body.size_hint().lower() > limits.body_bytes as u64;
+        let (body, is_read) = Deadline::new(Limited::new(body, limits.body_bytes), limits.idle);
+        let mut response = match origins.check(&head.headers, self.any_host) {
+            // A reverse proxy passes on the Host and Origin of the site that it guards.
+            Err(why) if !forward_auth::serves(head.uri.path()) => {
+                problem(StatusCode::FORBIDDEN, "origin", why)
+            }
+            _ if is_too_large => too_large(),
+            _ => self.router.clone().oneshot(Request::from_parts(head, Body::new(body))).await?,
+        };
+        // The connection cannot go on past an unread body, and the peer must not count on it.
+        if !is_read.load(Ordering::Relaxed) {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
-        if request.body().size_hint().lower() > limits.body_bytes as u64 {
-            return Ok(too_large());
-        }
-        let request = request.map(|body| {
-            Body::new(Deadline::new(Limited::new(body, limits.body_bytes), limits.idle))
-        });
-        self.router.clone().oneshot(request).await
+        Ok(response)
     }
 }
