@@ -13,6 +13,8 @@ use zeroize::Zeroizing;
 pub(crate) const READ_RESOURCE: &str = "resources/read";
 /// What comes before a prompt's name, so that no prompt passes for a tool.
 pub(crate) const PROMPT_PREFIX: &str = "prompts/";
+/// The argument that holds the whole of an HTTP request's query.
+pub(crate) const QUERY: &str = "?";
 
 /// Which part of a catalog describes a call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,9 +68,17 @@ impl Call {
         Self::new(token, Kind::Prompt, format!("{PROMPT_PREFIX}{name}"), arguments)
     }
 
-    /// An HTTP request. It is named by its method, a space and its target, query included.
+    /// An HTTP request. It is named by its method, a space and its path. Its query can hold
+    /// secrets, so it is an argument, and stays out of the audit log.
     pub fn route(token: &str, method: &str, target: &str) -> Self {
-        Self::new(token, Kind::Route, format!("{method} {target}"), Arguments::default())
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let arguments = if query.is_empty() { json!({}) } else { json!({ QUERY: query }) };
+        Self::new(
+            token,
+            Kind::Route,
+            format!("{method} {path}"),
+            arguments.try_into().unwrap_or_default(),
+        )
     }
 
     /// A request that runs no tool, such as `tools/list`. It needs no scope and is not charged.
@@ -98,8 +108,8 @@ impl Call {
         Self { refused: Some((reason, why.into())), ..self }
     }
 
-    /// What a proof, an approval or a receipt for this call covers. For a route, add its
-    /// parameters as the arguments.
+    /// What a proof, an approval or a receipt for this call covers. For a route, put its
+    /// parameters in place of the arguments.
     pub fn action(&self) -> Action<'_> {
         self.in_scope(&self.name)
     }

@@ -67,6 +67,8 @@ fn nginx_lets_through_only_what_is_allowed_and_passes_on_no_token() {
         let page = curl(token, flags, target);
         assert!(page.ends_with(status) && !page.contains("app saw"), "{flags} {target}: {page}");
     }
+    assert!(curl(&token, "", "/notes/7?password=hunter2").ends_with("200"));
+    assert!(!format!("{:?}", machine.audit()).contains("hunter2"));
     drop(service);
     assert!(!curl(&token, "--retry 0", "/notes/7").contains("app saw"));
 }

@@ -64,7 +64,7 @@ impl Catalog {
     /// The facts of a call, or why there are none.
     pub(crate) fn facts<'a>(&'a self, call: &'a Call) -> Result<Facts<'a>, Denial> {
         if call.kind == Kind::Route {
-            let (entry, request) = self.routes.find(&call.name)?;
+            let (entry, request) = self.routes.find(call)?;
             let paths = entry.paths_in(&request.arguments)?;
             let scope = entry.scope().unwrap_or(&call.name);
             return Ok(Facts { scope, entry, paths, request: Some(request) });

@@ -9,6 +9,8 @@ use subgrant::{Arguments, Denial, Reason};
 
 use super::file::require;
 use super::{Entry, unlisted};
+use crate::Call;
+use crate::call::QUERY;
 
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
@@ -18,7 +20,7 @@ pub(super) struct Routes(BTreeMap<String, matchit::Router<Entry>>);
 
 /// What the target of a request holds.
 pub(crate) struct Request {
-    /// The parts that the route captures and, if the method has no body, the query.
+    /// The parts that the route captures, and the query.
     pub arguments: Arguments,
     /// Whether it may have a body, with arguments that nobody has seen.
     pub has_body: bool,
@@ -51,14 +53,13 @@ impl Routes {
             .map_err(|error| error.to_string())
     }
 
-    /// Finds the route of `METHOD TARGET`.
-    pub fn find(&self, name: &str) -> Result<(&Entry, Request), Denial> {
+    pub fn find(&self, call: &Call) -> Result<(&Entry, Request), Denial> {
+        let name = &call.name;
         let ambiguous =
             |why| Denial::new(Reason::Argument, format!("request {} {why}", quote(name)));
         let (method, target) = name.split_once(' ').unwrap_or_default();
-        let (path, query) = target.split_once('?').unwrap_or((target, ""));
-        let path = decode_plain(path)
-            .filter(|path| !path.contains(';') && !query.contains(';') && !target.contains('#'))
+        let query = call.arguments.get(QUERY).and_then(Value::as_str).unwrap_or_default();
+        let path = decode_plain(target).filter(|path| !path.contains(';') && ![target, query].iter().any(|part| part.contains([';', '#'])))
             .ok_or_else(|| ambiguous("has a dot segment, an empty one, a semicolon or an escape that servers read differently"))?;
         let router = self.0.get(method).ok_or_else(|| unlisted("route", name))?;
         let found = router.at(&path).map_err(|_| unlisted("route", name))?;
@@ -75,6 +76,10 @@ impl Routes {
         let has_body = !matches!(method, "GET" | "HEAD");
         let mut arguments: Map<String, Value> =
             found.params.iter().map(|(key, value)| (key.into(), value.into())).collect();
+        if has_body {
+            // Whole, so that a proof or an approval covers it, and no rule takes it for the body.
+            arguments.extend(call.arguments.as_map().clone());
+        }
         for (key, value) in form_urlencoded::parse(query.as_bytes()) {
             let is_taken =
                 found.params.iter().any(|(captured, _)| captured.eq_ignore_ascii_case(&key));

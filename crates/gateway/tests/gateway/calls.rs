@@ -11,7 +11,7 @@ const FILESYSTEM: &str = include_str!("../../../../examples/catalogs/filesystem.
 
 #[test]
 fn every_path_of_a_call_is_checked() {
-    let (gateway, token) = setup(FILESYSTEM, |grant| grant.workspace("/w/app"));
+    let (gateway, token) = setup(FILESYSTEM, |grant| grant.scopes(["*"]).workspace("/w/app"));
     let call = |tool, arguments: Value| {
         reason(gateway.decide(&Call::tool(&token, tool, arguments.try_into().unwrap())))
     };
@@ -39,7 +39,7 @@ fn every_path_of_a_call_is_checked() {
 
 #[test]
 fn a_relative_path_is_refused_unless_the_caller_knows_where_it_starts() {
-    let (gateway, token) = setup(FILESYSTEM, |grant| grant);
+    let (gateway, token) = setup(FILESYSTEM, |grant| grant.scopes(["*"]));
     for path in ["a", "~/a"] {
         let call = Call::tool(&token, "read_file", json!({ "path": path }).try_into().unwrap());
         assert_eq!(reason(gateway.decide(&call)), Some(Reason::Workspace));
@@ -49,7 +49,7 @@ fn a_relative_path_is_refused_unless_the_caller_knows_where_it_starts() {
 
 #[test]
 fn a_token_is_offered_only_the_tools_that_it_could_call() {
-    let (gateway, token) = setup(FILESYSTEM, |grant| grant.tier(1).workspace("/w"));
+    let (gateway, token) = setup(FILESYSTEM, |grant| grant.scopes(["*"]).tier(1).workspace("/w"));
     let names = ["read_file", "write_file", "unlisted"].map(String::from);
     assert_eq!(gateway.offered(&token, Kind::Tool, &names).unwrap(), [true, false, false]);
     assert!(gateway.offered("forged", Kind::Tool, &names).is_err());
@@ -90,14 +90,14 @@ fn a_prompt_and_a_tool_of_one_name_have_different_scopes() {
 
 #[test]
 fn a_request_that_runs_no_tool_is_not_charged() {
-    let (gateway, token) = setup("[tools.find]", |grant| grant.steps(1));
+    let (gateway, token) = setup("[tools.find]", |grant| grant.scopes(["*"]).steps(1));
     let permit = gateway.decide(&Call::request(&token, "tools/list")).unwrap();
     assert_eq!(gateway.decide(&Call::tool(&token, "find", Arguments::default())), Ok(permit));
 }
 
 #[test]
 fn only_a_gateway_with_the_keyring_gives_receipts() {
-    let (gateway, token) = setup("[tools.find]", |grant| grant);
+    let (gateway, token) = setup("[tools.find]", |grant| grant.scopes(["*"]));
     let receipt = |gateway: Gateway| {
         gateway
             .receipt(

@@ -12,12 +12,10 @@ use subgrant::{Grant, Keyring, MemoryStore, Named, Reason, Verifier};
 use subgrant_gateway::{Gateway, Verdict};
 use subgrant_host::Paths;
 
-type Root = Grant<Named, Named>;
-
-/// A gateway with this catalog, and a token for every scope but as `narrow` says.
-fn setup(catalog: &str, narrow: impl FnOnce(Root) -> Root) -> (Gateway, String) {
+/// A gateway with this catalog, and a token on the terms that `grant` gives.
+fn setup(catalog: &str, grant: impl FnOnce(Grant) -> Grant<Named>) -> (Gateway, String) {
     let keyring = Keyring::generate().unwrap();
-    let grant = narrow(Grant::to("worker").scopes(["*"]).ttl(Duration::from_secs(600)));
+    let grant = grant(Grant::to("worker")).ttl(Duration::from_secs(600));
     let verifier = Verifier::new(&keyring, Arc::new(MemoryStore::new()));
     let gateway = Gateway::new(verifier, catalog.parse().unwrap(), Paths::of_this_process());
     (gateway, keyring.mint("alice", grant).unwrap().expose())

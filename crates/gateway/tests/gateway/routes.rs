@@ -53,7 +53,8 @@ fn a_target_that_servers_read_differently_is_refused() {
 #[test]
 fn rules_see_parameters_and_deny_what_could_hide_in_a_body() {
     let decide = |rule: &str, method, target| {
-        let (gateway, token) = setup(ROUTES, |grant| grant.arg(rule.parse().unwrap()));
+        let (gateway, token) =
+            setup(ROUTES, |grant| grant.scopes(["*"]).arg(rule.parse().unwrap()));
         reason(gateway.decide(&Call::route(&token, method, target)))
     };
     assert_eq!(decide("write:page =home", "PUT", "/api/home"), None);
@@ -71,7 +72,7 @@ fn rules_see_parameters_and_deny_what_could_hide_in_a_body() {
 
 #[test]
 fn a_captured_path_is_held_to_the_workspace() {
-    let (gateway, token) = setup(ROUTES, |grant| grant.workspace("/w/app"));
+    let (gateway, token) = setup(ROUTES, |grant| grant.scopes(["*"]).workspace("/w/app"));
     let get = |target| reason(gateway.decide(&Call::route(&token, "GET", target)));
     assert_eq!([get("/files/app/a"), get("/files/app2/a")], [None, Some(Reason::Workspace)]);
 }
@@ -96,4 +97,16 @@ async fn the_layer_guards_a_nested_router_and_hides_the_token_from_it() {
     };
     assert_eq!(send("GET", &token).await, (200, "worker for alice, 0 headers".into()));
     assert_eq!([send("PUT", &token).await.0, send("GET", "forged").await.0], [403, 401]);
+}
+
+#[test]
+fn an_approval_is_for_one_query() {
+    let (gateway, token) = setup(ROUTES, |grant| grant.scopes(["*"]).approve("*"));
+    for method in ["GET", "PUT"] {
+        let pending = |target| {
+            gateway.decide(&Call::route(&token, method, target)).unwrap_err().pending.unwrap()
+        };
+        assert_eq!(pending("/api/pay?n=5"), pending("/api/pay?n=5"));
+        assert_ne!(pending("/api/pay?n=5"), pending("/api/pay?n=6"));
+    }
 }
