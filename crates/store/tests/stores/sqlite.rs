@@ -131,7 +131,8 @@ fn a_full_disk_denies_until_there_is_room() {
 fn fill_the_disk() {
     let (world, root) = orders();
     let unlimited = getrlimit(Resource::Fsize);
-    setrlimit(Resource::Fsize, Rlimit { current: Some(200_000), ..unlimited }).unwrap();
+    // Too little for the store to make room by folding its log in.
+    setrlimit(Resource::Fsize, Rlimit { current: Some(100_000), ..unlimited }).unwrap();
     let call = || world.call(&child(&root, "helper"));
     let allowed = (0..1_000).take_while(|_| call() == ALLOWED).count();
     assert_eq!(call(), UNAVAILABLE);
