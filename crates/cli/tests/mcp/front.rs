@@ -1,0 +1,49 @@
+//! `subgrant mcp --upstream`: a stock client's way to a gateway elsewhere.
+
+use serde_json::json;
+
+use crate::harness::*;
+use crate::http::Scene;
+use crate::support::Machine;
+
+#[test]
+fn a_stock_client_uses_a_bound_token_and_outlasts_its_renewal() {
+    let machine = Machine::new();
+    let renew = |scope| {
+        let flags = format!("--agent lead --scope {scope} --ttl 1h --bound --audience tools");
+        machine.write("token", machine.mint(&flags));
+    };
+    renew("test_simple_text");
+    let key = machine.run("key agent lead", "").ok();
+    let server = Listener::node(&machine, "server.mjs", "http");
+    let gateway = server.behind_gateway(&machine, "--audience tools --require-bound");
+    let command = proxy_command(&["--upstream", &gateway.url, "--token-file", "token"]);
+    let how = json!({"revision": "2025-11-25", "command": command});
+    let secrets = [("SUBGRANT_AGENT_KEY", key.as_str()), ("SUBGRANT_HOME", "empty")];
+    let (mut client, _) = Sdk::TypeScript.connect(&machine, how, &secrets);
+    let mut call = |tool| outcome(&client.ask(json!(["call", tool, {}]))).to_owned();
+
+    assert_eq!([call("test_simple_text"), call("test_simple_text")], ["simple", "simple"]);
+    assert_eq!(call("test_reconnection"), "scope");
+    renew("test_reconnection");
+    assert_eq!(call("test_reconnection"), "resumed");
+    assert_eq!(call("test_simple_text"), "scope");
+}
+
+#[test]
+fn each_resource_listened_to_gets_its_own_proof_and_a_dead_gateway_an_error() {
+    let scene = Scene::new("");
+    let token = scene.machine.mint("--agent lead --scope '*' --ttl 1h --bound");
+    let key = scene.machine.run("key agent lead", "").ok();
+    let mut command = scene.machine.command(&format!("mcp --upstream {}", scene.gateway.url));
+    let mut front =
+        Peer::start(command.env("SUBGRANT_TOKEN", token).env("SUBGRANT_AGENT_KEY", key));
+    let params = json!({"notifications": {"resourceSubscriptions": ["docs://a", "docs://b"]}});
+    assert_eq!(front.ask(request(1, "subscriptions/listen", params))["result"], json!({}));
+    assert!(!subgrant::text::holds_credential(&seen(&scene.machine)));
+
+    drop(scene.gateway);
+    let answer = front.ask(call(2, "echo", json!({})));
+    assert!(answer["error"]["message"].to_string().contains("cannot be reached"), "{answer}");
+    assert_eq!(front.finish(), Some(0));
+}
