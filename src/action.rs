@@ -62,7 +62,7 @@ impl<'a> Action<'a> {
     }
 
     /// Says that this is a call to the tool `name`, and that its scope, paths and cost follow from
-    /// that name and its arguments. Proofs, approvals and receipts then cover just those two, so
+    /// that name and its arguments. Proofs and receipts then cover just those two, so
     /// a caller makes them for `Action::new(name).arguments(…)` with no catalog at hand.
     pub fn tool(self, name: &'a str) -> Self {
         Self { tool: Some(name), ..self }
@@ -174,21 +174,25 @@ impl<'a> Action<'a> {
         self.tool.unwrap_or(self.scope)
     }
 
-    /// What a proof or an approval is for.
+    /// What a proof is for: all that the caller knows of its call.
     pub(crate) fn digest(&self) -> Digest {
-        self.digest_with(self.cost)
+        if self.tool.is_some() { self.digest_with(&[], None) } else { self.full_digest() }
+    }
+
+    /// What a person is shown and approves: a tool's real paths and its cost as well.
+    pub(crate) fn full_digest(&self) -> Digest {
+        self.digest_with(self.paths.as_deref().unwrap_or_default(), self.cost)
     }
 
     /// What a receipt is for. A lead need not know the price to recognise the call.
     pub(crate) fn digest_without_cost(&self) -> Digest {
-        self.digest_with(None)
+        self.digest_with(
+            self.paths.as_deref().filter(|_| self.tool.is_none()).unwrap_or_default(),
+            None,
+        )
     }
 
-    fn digest_with(&self, cost: Option<Amount>) -> Digest {
-        let (paths, cost) = match self.tool {
-            Some(_) => (&[][..], None),
-            None => (self.paths.as_deref().unwrap_or_default(), cost),
-        };
+    fn digest_with(&self, paths: &[Cow<'_, str>], cost: Option<Amount>) -> Digest {
         crypto::digest(Label::ACTION, |writer| {
             json::write_object(
                 writer.array(4).text(self.name()),

@@ -17,10 +17,11 @@ use crate::{Error, limits};
 /// An integer that does not fit 64 bits has at least this many digits.
 const WIDE_DIGITS: usize = 19;
 
-/// Parses JSON, refusing what readers disagree on: a repeated key, or an integer past 64 bits.
+/// Parses JSON, refusing what readers disagree on: a repeated or reserved key, or an integer
+/// past 64 bits.
 ///
 /// # Errors
-/// On either, on bad syntax, and past [`limits::JSON_BYTES`] or [`limits::JSON_DEPTH`].
+/// On those, on bad syntax, and past [`limits::JSON_BYTES`] or [`limits::JSON_DEPTH`].
 pub fn parse(json: &str) -> Result<Value, Error> {
     if json.len() > limits::JSON_BYTES {
         return Err(Error::invalid("JSON", "it is longer than 16 MiB"));
@@ -121,6 +122,12 @@ fn children(value: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn check_keys(value: &Value) -> Result<(), Error> {
+    if value
+        .as_object()
+        .is_some_and(|object| object.keys().any(|key| key.starts_with(RESERVED_PREFIX)))
+    {
+        return Err(Error::invalid("arguments", RESERVED));
+    }
     let is_folded =
         |key: &String| key.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
     if let Some(object) = value.as_object().filter(|object| !object.keys().all(is_folded)) {
@@ -137,6 +144,9 @@ fn check_keys(value: &Value) -> Result<(), Error> {
     children(value).try_for_each(check_keys)
 }
 
+/// `serde_json` reads an object with such a key as another value altogether.
+const RESERVED_PREFIX: &str = "$serde_json::private::";
+const RESERVED: &str = "a key starts with $serde_json::private::, which is reserved";
 const TOO_WIDE: &str = "a number does not fit 64 bits; send it as a string";
 const TOO_DEEP: &str = "it nests more than 64 levels deep";
 
@@ -235,6 +245,9 @@ impl<'de> Visitor<'de> for Strict<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let mut object = Map::new();
         while let Some(key) = entries.next_key::<String>()? {
+            if key.starts_with(RESERVED_PREFIX) {
+                return Err(A::Error::custom(RESERVED));
+            }
             match object.entry(key) {
                 map::Entry::Vacant(entry) => entry.insert(entries.next_value_seed(self.below())?),
                 map::Entry::Occupied(entry) => {

@@ -4,7 +4,7 @@ use crate::crypto::{Label, Secret, random};
 use crate::store::{NONCE_BYTES, Nonce};
 use crate::text::quote;
 use crate::wire::{Buffer, Kind, Writer};
-use crate::{ApproverKey, Error, Pending, Timestamp, limits};
+use crate::{Action, ApproverKey, Error, Pending, Timestamp, limits};
 
 impl ApproverKey {
     /// Signs an approval of exactly what `request` shows. Hand it to the caller, or to
@@ -47,6 +47,7 @@ pub(crate) fn check(
     text: &str,
     approver: &Secret,
     call: &Pending,
+    action: &Action<'_>,
     now: Timestamp,
 ) -> Result<Nonce, String> {
     let mut buffer = Buffer::new();
@@ -65,7 +66,8 @@ pub(crate) fn check(
         "is for another token"
     } else if audience != call.audience {
         "is for another audience"
-    } else if *digest != call.digest() {
+    } else if *digest != action.full_digest() && *digest != action.digest() {
+        // The second is for a tool call approved offline, by a person who was shown no paths.
         "is for another action"
     } else if now >= expires {
         "has expired"

@@ -65,7 +65,7 @@ impl Pending {
     ) -> Self {
         let hop = HopId::of_chain(&chain_id(hops));
         let digest = crypto::digest(Label::PENDING, |writer| {
-            writer.array(3).bytes(hop.as_bytes()).text(audience).bytes(&action.digest());
+            writer.array(3).bytes(hop.as_bytes()).text(audience).bytes(&action.full_digest());
         });
         let delegate = |hop: &HopView<'_>| Delegate {
             agent: hop.header.agent.to_owned(),
@@ -100,6 +100,6 @@ impl Pending {
 
     pub(crate) fn digest(&self) -> Digest {
         let action = Action::new(&self.scope).arguments(&self.arguments).paths(&self.paths);
-        Action { tool: self.tool.as_deref(), cost: self.cost, ..action }.digest()
+        Action { tool: self.tool.as_deref(), cost: self.cost, ..action }.full_digest()
     }
 }

@@ -20,6 +20,8 @@ pub struct Report<T> {
     pub hop: HopId,
     /// That hop's agent.
     pub agent: String,
+    /// Whether that hop is bound. If not, the name is only the word of the hop above it.
+    pub bound: bool,
     /// The task.
     pub task: String,
     /// The findings, in the shape that the lead asked for.
@@ -195,6 +197,7 @@ pub(crate) fn verify<T: DeserializeOwned>(
     Ok(Report {
         hop: hop.clone(),
         agent: reporter.agent.to_owned(),
+        bound: reporter.bound,
         task: task.to_owned(),
         receipts: receipts.collect::<Result<_, _>>()?,
         payload: shape(payload)?,

@@ -13,7 +13,7 @@ use crate::{Action, Denial, Timestamp, limits};
 
 /// What a look at a path or a value costs besides its bytes.
 const STEP_WORK: u64 = 32;
-/// What resolving a path on a file system costs, in the same unit.
+/// What resolving each component of a path on a file system costs, in the same unit.
 const RESOLVE_WORK: u64 = 4_096;
 
 /// One action, held against one chain.
@@ -115,7 +115,7 @@ impl Evaluation<'_> {
             self.outside(excluded, paths)?;
             // The action's paths are real ones, so an exclusion that is a link must be followed.
             if let Some(resolve) = self.action.resolver {
-                self.spend(RESOLVE_WORK)?;
+                self.spend(resolve_work(excluded))?;
                 let Some(real) = resolve(excluded) else {
                     deny!(
                         Workspace,
@@ -187,7 +187,7 @@ impl Evaluation<'_> {
         self.spend(test.work(value).saturating_add(STEP_WORK))?;
         Ok(match (test, value, self.action.resolver) {
             (Test::Under(_), Scalar::Text(path), Some(resolve)) => {
-                self.spend(RESOLVE_WORK)?;
+                self.spend(resolve_work(path))?;
                 resolve(path).is_some_and(|real| test.is_met_by(Scalar::Text(&real)))
             }
             _ => test.is_met_by(value),
@@ -271,6 +271,10 @@ fn wants_approval(hop: &HopView<'_>, action: &Action<'_>) -> bool {
         hop.approve
     }
     .any(|gated| scope::covers(gated, action.scope))
+}
+
+fn resolve_work(path: &str) -> u64 {
+    RESOLVE_WORK * path.split('/').filter(|name| !name.is_empty()).count().max(1) as u64
 }
 
 fn describe(value: &Value) -> String {

@@ -8,7 +8,7 @@ use crate::message::{approval, proof};
 use crate::store::{
     Attempt, Call, Cause, Chain, Counter, Gate, HopTerms, Nonce, Store, StoreError, Verdict,
 };
-use crate::text::quote;
+use crate::text::{holds_credential, quote};
 use crate::wire::{HopView, chain_id};
 use crate::{Action, Amount, Denial, HopId, Pending, Reason, Timestamp, limits};
 
@@ -53,6 +53,14 @@ impl Verifier {
                 let why = format!("hop {hop} is not this token's own or one below it");
                 return Err(Denial::new(Reason::Holder, why).at_last(hops));
             }
+            // A holder that has been cut off must not go on adding rows.
+            match self.ask_standing(hops, None, true, now) {
+                Err(denial) if denial.reason() == Reason::Revoked => return Ok(()),
+                Err(denial) if !matches!(denial.reason(), Reason::Steps | Reason::Budget) => {
+                    return Err(denial);
+                }
+                _ => {}
+            }
             let verdict = self.store_for("a revocation")?.revoke_as_holder(
                 hop,
                 token.token.expires() + limits::CLOCK_SKEW,
@@ -83,8 +91,13 @@ impl Verifier {
 
         let pending = Pending::new(hops, self.name(), action, now);
         let (id, request) = (pending.id, pending.to_json());
+        // It would have to be hidden from the person, who must see all that they approve.
+        if holds_credential(&request) {
+            let why = "the call needs approval and holds a token or key, which cannot be shown";
+            return Err(Denial::new(Reason::Argument, why).at(hops, depth));
+        }
         let check = |text: &str| {
-            approval::check(text, &chain.key.approver(&pending.subject), &pending, now)
+            approval::check(text, &chain.key.approver(&pending.subject), &pending, action, now)
         };
         let mut approval = action.approval.map(check);
         let gate = |approval: &Option<Result<Nonce, String>>, answer_seen| {

@@ -82,11 +82,18 @@ impl Home {
         verifier.audit(AuditLog::at(self.audit_path()).into_hook())
     }
 
-    /// Resolves paths as this process would, and keeps every action out of this folder.
+    /// Resolves paths as this process would, and keeps every action out of this folder and
+    /// the store's files.
     ///
     /// # Errors
     /// If the folder has no real path.
     pub fn paths(&self) -> Result<Paths, Error> {
-        Paths::of_this_process().protect(&self.folder)?.protect(self.keyring_file().path())
+        let paths =
+            Paths::of_this_process().protect(&self.folder)?.protect(self.keyring_file().path())?;
+        let store = self.store_url.as_deref().and_then(subgrant_store::sqlite_path);
+        let mut files = store.into_iter().flat_map(|store| {
+            ["", "-wal", "-shm", "-journal"].map(|suffix| format!("{store}{suffix}"))
+        });
+        files.try_fold(paths, |paths, file| paths.protect(file.as_ref()))
     }
 }

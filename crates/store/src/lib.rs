@@ -67,26 +67,33 @@ impl Options {
     /// # Errors
     /// As for [`open`].
     pub fn open(self, url: &str) -> Result<Arc<dyn Store>, StoreError> {
-        let url = url.trim();
-        // A mistyped URL must not pass for a file's name. One letter is a Windows drive.
-        let parts = url
-            .split_once(':')
-            .filter(|(scheme, _)| scheme.len() != 1 && !scheme.contains(['/', '\\']));
-        let (scheme, rest) = parts.unwrap_or(("sqlite", url));
-        match (scheme.to_ascii_lowercase().as_str(), rest) {
+        let (scheme, rest) = split(url);
+        match (scheme.as_str(), rest) {
             ("memory", "") => Ok(Arc::new(MemoryStore::with_quota(self.quota))),
             #[cfg(feature = "sqlite")]
-            ("sqlite", path) => {
-                let path = path.strip_prefix("//").unwrap_or(path);
-                Ok(Arc::new(SqliteStore::with_options(path, self)?))
-            }
+            ("sqlite", path) => Ok(Arc::new(SqliteStore::with_options(path, self)?)),
             #[cfg(feature = "redis")]
             ("redis" | "rediss" | "redis+cluster" | "rediss+cluster", _) => {
-                Ok(Arc::new(RedisStore::with_options(url, self)?))
+                Ok(Arc::new(RedisStore::with_options(url.trim(), self)?))
             }
             _ => Err(StoreError::new(format_args!("its URL is not one of {}", FORMS.join(", ")))),
         }
     }
+}
+
+/// The SQLite file that `url` names, if it names one.
+pub fn sqlite_path(url: &str) -> Option<&str> {
+    let (scheme, path) = split(url);
+    (scheme == "sqlite").then_some(path)
+}
+
+/// A URL's scheme, and what follows it. A plain path is an SQLite file's.
+fn split(url: &str) -> (String, &str) {
+    let url = url.trim();
+    // A mistyped URL must not pass for a file's name.
+    let parts = url.split_once(':').filter(|(scheme, _)| !scheme.contains('/'));
+    let (scheme, rest) = parts.unwrap_or(("sqlite", url));
+    (scheme.to_ascii_lowercase(), rest.strip_prefix("//").unwrap_or(rest))
 }
 
 const FORMS: &[&str] = &[

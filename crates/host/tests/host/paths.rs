@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use subgrant::Reason;
-use subgrant_host::Paths;
+use subgrant_host::{Home, Paths};
 
 /// `app`, with `door` linked to its neighbour `other`, and the base directory `app`.
 fn tree() -> (tempfile::TempDir, String, Paths) {
@@ -84,4 +84,15 @@ fn every_path_argument_must_hold_paths() {
     {
         assert!(of(json).is_err(), "{json}");
     }
+}
+
+#[test]
+fn a_store_outside_the_home_is_protected() {
+    let (_folder, top, _) = tree();
+    let paths = Home::at(format!("{top}/other"))
+        .with_store(format!("sqlite:{top}/app/s.db"))
+        .paths()
+        .unwrap();
+    assert!(paths.for_action(&format!("{top}/app/s.db-wal"), false).is_err());
+    assert!(paths.for_action(&format!("{top}/app/s.txt"), false).is_ok());
 }
