@@ -17,24 +17,25 @@ const TARGET = 5;
 // With --cpu it counts this process's CPU time, for a machine that is doing other work.
 const now = process.argv.includes("--cpu") ? cpuTime : () => Number(process.hrtime.bigint());
 
+// The job of the Rust benchmarks, in benches/support/job.rs.
 const HOPS = [
   {
-    agent: "lead",
-    scopes: ["fs.read", "fs.write", "web.fetch"],
+    agent: "orchestrator",
+    scopes: ["Read", "Write", "Bash"],
     tier: 3,
     workspace: ["/work"],
     minutes: 60,
   },
   {
-    agent: "researcher",
-    scopes: ["fs.read", "web.fetch"],
+    agent: "report-worker",
+    scopes: ["Read", "Write"],
     tier: 2,
     workspace: ["/work/app"],
     minutes: 30,
   },
-  { agent: "reader", scopes: ["fs.read"], tier: 1, workspace: ["/work/app/docs"], minutes: 10 },
+  { agent: "log-reader", scopes: ["Read"], tier: 1, workspace: ["/work/app/logs"], minutes: 15 },
 ];
-const ACTION = { scope: "fs.read", tier: 1, paths: ["/work/app/docs/plan.md"] };
+const ACTION = { scope: "Read", tier: 1, paths: ["/work/app/logs/today.log"] };
 
 function subgrant(makeVerifier) {
   const keyring = Keyring.generate();
@@ -105,7 +106,7 @@ function checkRefusals({ text, decide }) {
   };
   const forged = text.slice(0, -9) + (text.at(-9) === "A" ? "B" : "A") + text.slice(-8);
   assert.ok(allows(text, {}) && !allows(forged, {}));
-  for (const change of [{ scope: "fs.write" }, { tier: 2 }, { paths: ["/work/app/x"] }]) {
+  for (const change of [{ scope: "Write" }, { tier: 2 }, { paths: ["/work/app/x"] }]) {
     assert.ok(!allows(text, change));
   }
 }
