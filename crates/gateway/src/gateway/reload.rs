@@ -75,7 +75,7 @@ impl Reload {
     fn refresh_catalog(&mut self, catalog: &ArcSwap<Catalog>) {
         let Some(path) = &self.catalog else { return };
         let stamp = stamp(path);
-        if std::mem::replace(&mut self.catalog_stamp, Some(stamp)) != Some(stamp) {
+        if self.catalog_stamp.replace(stamp) != Some(stamp) {
             match Catalog::load(path) {
                 Ok(loaded) => catalog.store(Arc::new(loaded)),
                 Err(error) => (self.report)(&format!("{error}; {KEPT}")),

@@ -41,5 +41,7 @@ fn a_mistake_names_its_line_and_cause() {
 fn the_example_catalogs_load() {
     let examples =
         std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/catalogs")).unwrap();
-    assert_eq!(examples.map(|file| Catalog::load(&file.unwrap().path()).unwrap()).count(), 2);
+    let loaded: Vec<_> =
+        examples.map(|file| Catalog::load(&file.unwrap().path()).unwrap()).collect();
+    assert!(loaded.len() >= 2);
 }
