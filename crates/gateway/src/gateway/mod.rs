@@ -23,7 +23,7 @@ use crate::{Call, Catalog, Kind, Refusal, Verdict};
 /// Decides calls, here or by asking a decision service. Clones share everything.
 ///
 /// The plain methods may block. The `_async` ones need a Tokio runtime, and never block it on a
-/// store, a network or the resolving of paths.
+/// store, a network or the paths that a catalog declares.
 #[derive(Clone)]
 pub struct Gateway(Arc<Backend>);
 
