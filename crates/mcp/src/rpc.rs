@@ -38,6 +38,12 @@ impl Id {
     }
 }
 
+impl From<Id> for Value {
+    fn from(id: Id) -> Self {
+        id.0
+    }
+}
+
 pub(crate) fn notification(method: &str) -> String {
     json!({"jsonrpc": "2.0", "method": method}).to_string()
 }

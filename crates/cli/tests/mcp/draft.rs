@@ -47,3 +47,9 @@ fn a_draft_comes_over_http_too_and_a_silent_server_is_an_error() {
     machine.run(&format!("catalog draft --upstream {}", server.url), "").ends(0, "[tools.locate]");
     machine.run("catalog draft -- true", "").ends(2, "the server has ended");
 }
+
+#[test]
+fn a_server_without_initialize_is_drafted_too() {
+    let command = format!("catalog draft -- node {} reject", peer("server.mjs"));
+    Machine::new().run(&command, "").ends(0, "[tools.locate]");
+}

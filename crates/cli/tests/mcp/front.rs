@@ -47,3 +47,14 @@ fn each_resource_listened_to_gets_its_own_proof_and_a_dead_gateway_an_error() {
     assert!(answer["error"]["message"].to_string().contains("cannot be reached"), "{answer}");
     assert_eq!(front.finish(), Some(0));
 }
+
+#[test]
+fn a_token_that_the_gateway_does_not_know_is_named_as_the_cause() {
+    let scene = Scene::new("");
+    let foreign = Machine::new().mint("--agent lead --scope '*' --ttl 1h");
+    let mut command = scene.machine.command(&format!("mcp --upstream {}", scene.gateway.url));
+    let answer =
+        Peer::start(command.env("SUBGRANT_TOKEN", foreign)).ask(call(9, "echo", json!({})));
+    assert_eq!(answer["id"], 9);
+    assert_eq!(answer["error"]["data"]["reason"], "unknown_key");
+}

@@ -179,3 +179,12 @@ fn a_dead_server_gives_a_clear_error_and_the_gateway_recovers() {
     scene.server = Listener::node(&scene.machine, "naive.mjs", &port.to_string());
     assert_eq!(outcome(&scene.post(&scene.lead, &[], echo()).json["result"]), "echo");
 }
+
+#[test]
+fn a_stream_that_only_listens_ends_with_its_token() {
+    let scene = Scene::new("");
+    let token = scene.machine.delegate(&scene.lead, "--agent worker --ttl 4s");
+    let params = json!({"notifications": {"toolsListChanged": true}});
+    let last = scene.post(&token, &[], request(1, "subscriptions/listen", params)).json;
+    assert_eq!(last["error"]["message"], "subgrant: the token has expired");
+}

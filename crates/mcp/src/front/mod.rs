@@ -262,7 +262,12 @@ impl Stream {
         let mut events = match reply.content {
             Content::Events(events) => events,
             Content::Whole(text) => {
-                return Ok(Object::parse(&text).is_some_and(|it| is_answer(&it)).then_some(text));
+                let Some(mut message) = Object::parse(&text) else { return Ok(None) };
+                // A gateway that does not know the token has not read the request's id.
+                if let Some(id) = request.filter(|_| message.raw("id") == Some("null")) {
+                    message.set("id", id.clone());
+                }
+                return Ok(is_answer(&message).then(|| message.to_json()));
             }
         };
         while let Some(event) = events.next().await? {

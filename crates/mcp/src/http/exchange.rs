@@ -18,10 +18,11 @@ use super::{Incoming, Proxy, json_response};
 use crate::owners::Owner;
 use crate::rpc::{self, Id};
 use crate::upstream::{Content, Events, Reply};
-use crate::{Error, blocking, headers, raw};
+use crate::{Error, Message, blocking, headers, method, raw};
 
 /// A quiet stream gets a comment this often, so that nothing on the way takes it for dead.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
+const UNANSWERED: &str = "the server closed the stream before it had answered";
 
 /// Dropping it, as a client's disconnection does, closes the connection to the server too.
 pub(super) struct Exchange {
@@ -30,6 +31,8 @@ pub(super) struct Exchange {
     session_id: Option<String>,
     owner: Owner,
     request: Option<Id>,
+    /// Whether it only listens, and so must end when the token does.
+    is_endless: bool,
     last_event: Option<Arc<str>>,
 }
 
@@ -38,11 +41,14 @@ impl Exchange {
         proxy: Arc<Proxy>,
         session: Arc<Session>,
         incoming: &Incoming,
-        request: Option<Id>,
+        message: Option<&Message>,
     ) -> Self {
         let session_id = headers::text(&incoming.headers, &headers::SESSION).map(str::to_owned);
         let owner = incoming.caller.owner.clone();
-        Self { proxy, session, session_id, owner, request, last_event: None }
+        let request = message.and_then(|message| message.id.clone());
+        let is_endless =
+            message.is_none_or(|message| message.method == Some(method::Method::Listen));
+        Self { proxy, session, session_id, owner, request, is_endless, last_event: None }
     }
 
     pub(super) async fn run(mut self, method: Method, sent: HeaderMap, message: Bytes) -> Response {
@@ -106,15 +112,17 @@ impl Exchange {
     fn into_stream(self, events: Box<Events>) -> Body {
         Body::from_stream(stream::unfold(Some((self, events)), async |state| {
             let (mut exchange, mut events) = state?;
-            if exchange.request.is_none() && exchange.owner.has_expired(Timestamp::now()) {
-                return None;
+            let next = timeout(KEEP_ALIVE, events.next()).await;
+            if exchange.is_endless && exchange.owner.has_expired(Timestamp::now()) {
+                return Some((Ok(exchange.break_off("the token has expired")?), None));
             }
-            let frame = match timeout(KEEP_ALIVE, events.next()).await {
+            let frame = match next {
                 Err(_quiet) => ":\n\n".to_owned(),
                 Ok(Ok(Some(SseEvent::Retry(milliseconds)))) => format!("retry: {milliseconds}\n"),
                 Ok(Ok(Some(SseEvent::Message(event)))) => exchange.relay(event).await,
                 Ok(Ok(None)) if exchange.is_resumable() => return None,
-                Ok(end) => return Some((Ok(exchange.break_off(end.err())?), None)),
+                Ok(Ok(None)) => return Some((Ok(exchange.break_off(UNANSWERED)?), None)),
+                Ok(Err(error)) => return Some((Ok(exchange.break_off(error)?), None)),
             };
             Some((Ok::<_, Infallible>(frame), Some((exchange, events))))
         }))
@@ -134,9 +142,8 @@ impl Exchange {
     }
 
     /// The last event of a stream that ended before its answer, so that the client stops waiting.
-    fn break_off(mut self, error: Option<Error>) -> Option<String> {
+    fn break_off(mut self, why: impl ToString) -> Option<String> {
         let id = self.request.take().filter(|id| self.session.waiting.abandon(id))?;
-        let why = error.unwrap_or(Error::Server("the server closed the stream unanswered".into()));
         Some(format!("event: message\ndata: {}\n\n", rpc::failure(Some(&id), why)))
     }
 

@@ -13,8 +13,8 @@ use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, on};
 use subgrant::Token;
-use subgrant_gateway::Gateway;
 use subgrant_gateway::http::{APPROVAL_HEADER, PROOF_HEADER, bearer};
+use subgrant_gateway::{Gateway, Kind};
 
 use self::exchange::Exchange;
 use self::session::Session;
@@ -60,13 +60,18 @@ async fn serve(State(proxy): State<Arc<Proxy>>, request: Request) -> Result<Resp
         headers: headers::for_server(&head.headers),
         is_json: headers::has_type(&head.headers, headers::JSON),
     };
-    let body = axum::body::to_bytes(body, limits::REQUEST_BYTES).await.ok();
+    // A stranger's body is neither kept nor parsed. The gateway then refuses the token itself.
+    let token = &incoming.caller.token;
+    let body = match proxy.policy.gateway.offered_async(token, Kind::Tool, &[]).await {
+        Ok(_) => axum::body::to_bytes(body, limits::REQUEST_BYTES).await.ok(),
+        Err(_) => None,
+    };
     let (exchange, incoming, message) = blocking(move || {
         let decided = proxy.decide(&incoming, body).map_err(|refusal| *refusal);
         decided.map(|(session, message)| {
-            let id = message.as_ref().and_then(|message| message.id.clone());
+            let exchange = Exchange::new(proxy, session, &incoming, message.as_ref());
             let text = message.map(|message| Bytes::from(message.text().to_owned()));
-            (Exchange::new(proxy, session, &incoming, id), incoming, text.unwrap_or_default())
+            (exchange, incoming, text.unwrap_or_default())
         })
     })
     .await?;

@@ -49,6 +49,10 @@ async function serve(request, response) {
     response.writeHead(200, { "content-type": "text/event-stream" });
     return response.write(":\n\n", () => process.exit(7));
   }
+  if (line.includes("toolsListChanged")) {
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    return setInterval(() => response.write('data: {"method":"notifications/tools/list_changed"}\n\n'), 100);
+  }
   const json = answer(line, request.headers);
   response.writeHead(json ? 200 : 202, { "content-type": "application/json" }).end(json);
 }

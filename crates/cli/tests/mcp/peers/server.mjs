@@ -1,5 +1,5 @@
 // A server on the official TypeScript SDK, for every revision: on stdio or, given `http`, on a
-// loopback port whose URL it prints. Either way it ends with its standard input.
+// loopback port whose URL it prints. Given `reject`, it speaks only 2026-07-28. It ends with its input.
 import { randomUUID } from "node:crypto";
 import { createServer } from "node:http";
 import { Readable } from "node:stream";
@@ -55,5 +55,5 @@ if (process.argv[2] === "http") {
   );
   process.stdin.resume();
 } else {
-  sdk("server/stdio").serveStdio(makeServer);
+  sdk("server/stdio").serveStdio(makeServer, { legacy: process.argv[2] });
 }
