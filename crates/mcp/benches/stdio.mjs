@@ -69,13 +69,14 @@ async function compare(label, sides, bytes, rounds, block) {
   // The first third warms the server up.
   const [alone, through] = times.map((all) => median(all.slice(all.length / 3)));
   console.log(`${label}: direct ${alone.toFixed(3)} ms, proxied ${through.toFixed(3)} ms, ${(through / alone).toFixed(2)}x`);
-  return through;
+  return [alone, through];
 }
 
-await compare("1 KB, official client", [await official(direct), await official(proxied)], 1e3, 90, 50);
+await compare("1 KB, official client", [await official(direct), await official(proxied)], 1e3, 75, 50);
 const sides = [await bare(direct), await bare(proxied)];
-await compare("1 KB, bare client", sides, 1e3, 90, 50);
+await compare("1 KB, bare client", sides, 1e3, 75, 50);
 const small = await compare("1 MB, bare client", sides, 1e6, 30, 1);
-const large = await compare("10 MB, bare client", sides, 1e7, 12, 1);
-console.log(`10 MB against 1 MB, proxied: ${(large / small).toFixed(1)}x the time (10x is linear)`);
+const large = await compare("10 MB, bare client", sides, 1e7, 9, 1);
+const [alone, through] = large.map((time, side) => (time / small[side]).toFixed(1));
+console.log(`10 MB against 1 MB (10x is linear): direct ${alone}x, proxied ${through}x`);
 process.exit();

@@ -41,8 +41,8 @@ pub async fn front(agent: Agent, endpoint: Upstream) -> Result<(), Error> {
         Arc::new(Front { agent, endpoint, mirror: Mirror::default(), session: Mutex::default() });
     let (sender, mut from_client) = mpsc::channel(1);
     thread::spawn(move || {
-        let screened = lines::from_client().map(|line| screen(&line?));
-        screened.map(|message| sender.blocking_send(message)).find(Result::is_err).is_some()
+        let mut screened = lines::from_client().map(|line| screen(&line?));
+        screened.try_for_each(|message| sender.blocking_send(message).ok())
     });
     let mut running = JoinSet::new();
     let mut cancellable = HashMap::<String, AbortHandle>::new();
