@@ -114,7 +114,7 @@ fn an_approvers_clock_may_run_one_minute_ahead() {
     for (ahead, expected) in [(MINUTE, "allow"), (MINUTE + MICROSECOND, HELD)] {
         world.set_clock(ahead);
         let approval = world.approve(&token, &read());
-        world.set_clock(0 * SECOND);
+        world.set_clock(std::time::Duration::ZERO);
         assert_eq!(outcome(world.call(&token, &read().approval(&approval))), expected);
     }
 }

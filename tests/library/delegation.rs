@@ -291,7 +291,7 @@ fn a_grant_that_nobody_means_is_refused() {
         (lead().audience("a\0b"), "audience"),
         (lead().workspace("app"), "not an absolute path"),
         (lead().exclude("/a\0/b"), "not an absolute path"),
-        (lead().ttl(0 * SECOND), "no later than its start"),
+        (lead().ttl(std::time::Duration::ZERO), "no later than its start"),
         (lead().not_before(start() + HOUR), "no later than its start"),
         (lead().purpose(mint(lead()).expose()), "holds a token or key"),
     ] {
