@@ -14,7 +14,8 @@ pub(crate) fn check(name: &str) -> Result<&str, Malformed> {
 /// Passes on an agent's name if it and its segments are within the limits.
 #[inline]
 pub(crate) fn check_agent(name: &str) -> Result<&str, Malformed> {
-    if check(name)?.bytes().fold(false, |nested, byte| nested | (byte == b'/')) {
+    Malformed::unless(check(name).is_ok(), "an agent's name is empty or over 128 bytes")?;
+    if name.bytes().fold(false, |nested, byte| nested | (byte == b'/')) {
         Malformed::unless(
             !name.split('/').any(str::is_empty),
             "an agent's name has an empty segment",

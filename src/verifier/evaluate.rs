@@ -8,7 +8,7 @@ use super::Handlers;
 use crate::caveat::{RuleView, Scalar, Test, path, scope};
 use crate::decision::deny;
 use crate::text::{list, printable, quote};
-use crate::wire::HopView;
+use crate::wire::{HopView, Names};
 use crate::{Action, Denial, Timestamp, limits};
 
 /// What a look at a path or a value costs besides its bytes.
@@ -105,11 +105,14 @@ impl Evaluation<'_> {
         }
         let directories = hop.workspace.unwrap_or_default().size() + hop.exclude.size();
         self.spend(paths.len() as u64 * (directories as u64 + STEP_WORK))?;
-        if let Some(workspace) = hop.workspace
-            && let Some(path) =
-                paths.iter().find(|path| !{ workspace }.any(|inside| path::contains(inside, path)))
-        {
-            deny!(Workspace, "path {} is not in {}", quote(path), list(workspace));
+        if let Some(workspace) = hop.workspace {
+            for path in paths {
+                if !{ workspace }.any(|inside| path::contains(inside, path))
+                    && !self.links_to(workspace, path)?
+                {
+                    deny!(Workspace, "path {} is not in {}", quote(path), list(workspace));
+                }
+            }
         }
         for excluded in hop.exclude.filter(|_| !paths.is_empty()) {
             self.outside(excluded, paths)?;
@@ -127,6 +130,16 @@ impl Evaluation<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether `path` is a link to a directory of the workspace itself, and so another name for it.
+    #[cold]
+    fn links_to(&mut self, mut workspace: Names<'_>, path: &str) -> Result<bool, Denial> {
+        let Some(resolve) = self.action.resolver else {
+            return Ok(false);
+        };
+        self.spend(resolve_work(path))?;
+        Ok(resolve(path).is_some_and(|real| workspace.any(|directory| directory == real)))
     }
 
     fn outside(&self, excluded: &str, paths: &[Cow<'_, str>]) -> Result<(), Denial> {

@@ -81,8 +81,7 @@ impl Facts {
         if let Some((names, arguments)) = self.path_args.as_deref().zip(arguments) {
             return paths.of_arguments(arguments, names, recursive).map(Some);
         }
-        let real = |path: &String| paths.for_action(path, recursive);
-        self.paths.as_ref().map(|given| given.iter().map(real).collect()).transpose()
+        self.paths.as_ref().map(|given| paths.for_action(given, recursive)).transpose()
     }
 
     fn action<'a>(

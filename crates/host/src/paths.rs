@@ -60,25 +60,38 @@ impl Paths {
         Ok(self)
     }
 
-    /// The real path of one that an action touches.
+    /// The real paths that an action touches by naming these. One that ends in a symlink gives
+    /// two: where the link leads, and where it lies, since a move or a delete acts on the link.
     ///
     /// # Errors
-    /// A `workspace` denial if it has none, is protected or, for a recursive action, contains
-    /// what is protected.
-    pub fn for_action(&self, path: &str, recursive: bool) -> Result<String, Denial> {
-        let real = self
-            .resolve(path)
-            .map_err(|error| Denial::new(Reason::Workspace, error.to_string()))?;
-        let reaches = |secret: &String| {
-            path::contains(secret, &real) || recursive && path::contains(&real, secret)
-        };
-        if self.protected.iter().any(reaches) {
-            return Err(Denial::new(
-                Reason::Workspace,
-                format!("path {} reaches Subgrant's own files", quote(path)),
-            ));
+    /// A `workspace` denial if one has no real path, is protected or, for a recursive action,
+    /// contains what is protected.
+    pub fn for_action(
+        &self,
+        paths: &[impl AsRef<str>],
+        recursive: bool,
+    ) -> Result<Vec<String>, Denial> {
+        if paths.len() > MOST_PATHS {
+            return Err(Denial::new(Reason::TooComplex, "the call names more than 1,000 paths"));
         }
-        Ok(real)
+        let refuse = |path: &str, why: &str| {
+            Denial::new(Reason::Workspace, format!("path {} {why}", quote(path)))
+        };
+        let mut touched = Vec::new();
+        for path in paths.iter().map(AsRef::as_ref) {
+            let found = self.real(path).and_then(|real| Ok([Some(real), self.final_link(path)?]));
+            let found = found.map_err(|why| refuse(path, &format!("cannot be resolved: {why}")))?;
+            for real in found.into_iter().flatten() {
+                let reaches = |secret: &String| {
+                    path::contains(secret, &real) || recursive && path::contains(&real, secret)
+                };
+                if self.protected.iter().any(reaches) {
+                    return Err(refuse(path, "reaches Subgrant's own files"));
+                }
+                touched.push(real);
+            }
+        }
+        Ok(touched)
     }
 
     /// The real paths in the arguments with these names, each a path or an array of paths.
@@ -92,7 +105,7 @@ impl Paths {
         names: &[String],
         recursive: bool,
     ) -> Result<Vec<String>, Denial> {
-        let mut real = Vec::new();
+        let mut paths = Vec::new();
         for name in names {
             let refuse =
                 |why| Denial::new(Reason::Workspace, format!("argument {} {why}", quote(name)));
@@ -100,17 +113,15 @@ impl Paths {
                 Some(Value::Array(values)) if !values.is_empty() => values.as_slice(),
                 value => std::slice::from_ref(value.unwrap_or(&Value::Null)),
             };
-            if real.len() + values.len() > MOST_PATHS {
-                return Err(refuse("takes the call past 1,000 paths"));
-            }
             for value in values {
-                let path = value
-                    .as_str()
-                    .ok_or_else(|| refuse("must hold a path or an array of paths"))?;
-                real.push(self.for_action(path, recursive)?);
+                paths.push(
+                    value
+                        .as_str()
+                        .ok_or_else(|| refuse("must hold a path or an array of paths"))?,
+                );
             }
         }
-        Ok(real)
+        self.for_action(&paths, recursive)
     }
 
     /// The function for [`Action::resolver`](subgrant::Action::resolver).
@@ -161,6 +172,16 @@ impl Paths {
             return Err(refusal("it has .. after a symlink, which tools read in two ways"));
         }
         into_text(real)
+    }
+
+    /// Where the link lies, if the last name in `path` is one.
+    fn final_link(&self, path: &str) -> io::Result<Option<String>> {
+        let absolute = into_text(self.absolute(path)?)?;
+        let named = PathBuf::from(&*path::clean(&absolute).unwrap_or_default());
+        match named.parent().zip(named.file_name()).filter(|_| named.is_symlink()) {
+            Some((folder, name)) => into_text(follow(folder)?.join(name)).map(Some),
+            None => Ok(None),
+        }
     }
 
     fn absolute(&self, path: &str) -> io::Result<PathBuf> {

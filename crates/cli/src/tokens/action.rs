@@ -50,8 +50,8 @@ impl ActionArgs {
         let arguments = self.args.as_deref().map(str::parse::<Arguments>).transpose();
         let arguments =
             arguments.map_err(|error| Denial::new(Reason::Argument, format!("--args: {error}")))?;
-        let paths = self.paths.iter().map(|path| paths.for_action(path, !self.non_recursive));
-        Ok(Resolved { flags: self, paths: paths.collect::<Result<_, _>>()?, arguments })
+        let paths = paths.for_action(&self.paths, !self.non_recursive)?;
+        Ok(Resolved { flags: self, paths, arguments })
     }
 
     /// The action as it was typed, for the record of a refusal.

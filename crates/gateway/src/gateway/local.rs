@@ -132,12 +132,12 @@ impl Local {
 
     fn decide_here(&self, call: &Call, facts: &Facts<'_>) -> Verdict {
         let paths = LazyLock::new(|| as_the_tool(&self.paths, call, facts.entry.base.as_deref()));
-        let place = |path: &String| paths.for_action(path, facts.entry.is_recursive());
+        let named = facts.paths.as_deref().unwrap_or_default();
         // Only an authentic token has the file system looked at.
         let touched = if facts.touches_paths() {
             self.verifier
                 .verify(&call.token)
-                .and_then(|_| facts.paths.iter().flatten().map(place).collect())
+                .and_then(|_| paths.for_action(named, facts.entry.is_recursive()))
         } else {
             Ok(Vec::new())
         };

@@ -28,10 +28,11 @@ pub(crate) struct Question {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Placement {
     question: Question,
+    /// The real paths that the call touches, or why it may not touch one.
+    touched: Vec<String>,
+    refused: Option<String>,
     /// The real path of each that has one.
     real: BTreeMap<String, String>,
-    /// Why one that the call touches may not be touched.
-    refused: Option<String>,
 }
 
 impl Question {
@@ -49,19 +50,15 @@ impl Question {
 
     pub fn answer(self, paths: &Paths, call: &Call) -> Placement {
         let paths = as_the_tool(paths, call, None);
-        let mut real: BTreeMap<_, _> = self
-            .compared
-            .iter()
-            .filter_map(|path| Some((path.clone(), paths.resolve(path).ok()?)))
-            .collect();
-        let placed = self.touched.iter().try_for_each(|path| {
-            paths
-                .for_action(path, self.recursive)
-                .map(|found| drop(real.insert(path.clone(), found)))
-        });
-        let refused =
-            placed.err().map(|denial| denial.to_string().trim_start_matches("denied: ").to_owned());
-        Placement { question: self, real, refused }
+        let (touched, refused) = match paths.for_action(&self.touched, self.recursive) {
+            Ok(touched) => (touched, None),
+            Err(denial) => {
+                (Vec::new(), Some(denial.to_string().trim_start_matches("denied: ").to_owned()))
+            }
+        };
+        let resolve = |path: &String| Some((path.clone(), paths.resolve(path).ok()?));
+        let real = self.compared.iter().chain(&touched).filter_map(resolve).collect();
+        Placement { question: self, touched, refused, real }
     }
 }
 
@@ -75,9 +72,11 @@ impl Placement {
         if let Some(why) = &self.refused {
             return Ok(Err(Denial::new(Reason::Workspace, why)));
         }
-        let touched: Option<Vec<String>> =
-            question.touched.iter().map(|path| self.real(path)).collect();
-        touched.map(Ok).ok_or(question)
+        match self.touched.len() {
+            _ if question.touched.is_empty() => Ok(Ok(Vec::new())),
+            placed if placed < question.touched.len() => Err(question),
+            _ => Ok(Ok(self.touched.clone())),
+        }
     }
 
     pub fn real(&self, path: &str) -> Option<String> {

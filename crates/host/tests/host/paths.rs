@@ -1,7 +1,8 @@
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::time::Duration;
 
-use subgrant::Reason;
+use subgrant::{Action, Grant, Keyring, Reason, Verifier};
 use subgrant_host::{Home, Paths};
 
 /// `app`, with `door` linked to its neighbour `other`, and the base directory `app`.
@@ -61,12 +62,12 @@ fn keeps_actions_out_of_what_is_protected() {
     let (_folder, top, paths) = tree();
     let paths = paths.protect(format!("{top}/other/deep").as_ref()).unwrap();
     assert_eq!(
-        paths.for_action("door/keyring.json", false).unwrap_err().reason(),
+        paths.for_action(&["door/keyring.json"], false).unwrap_err().reason(),
         Reason::Workspace
     );
-    assert!(paths.for_action("~", true).is_err());
-    assert!(paths.for_action("~", false).is_ok());
-    assert!(paths.for_action("~/deep2", true).is_ok());
+    assert!(paths.for_action(&["~"], true).is_err());
+    assert!(paths.for_action(&["~"], false).is_ok());
+    assert!(paths.for_action(&["~/deep2"], true).is_ok());
 }
 
 #[test]
@@ -93,6 +94,25 @@ fn a_store_outside_the_home_is_protected() {
         .with_store(format!("sqlite:{top}/app/s.db"))
         .paths()
         .unwrap();
-    assert!(paths.for_action(&format!("{top}/app/s.db-wal"), false).is_err());
-    assert!(paths.for_action(&format!("{top}/app/s.txt"), false).is_ok());
+    assert!(paths.for_action(&[format!("{top}/app/s.db-wal")], false).is_err());
+    assert!(paths.for_action(&[format!("{top}/app/s.txt")], false).is_ok());
+}
+
+#[test]
+fn a_final_link_is_touched_where_it_lies_and_where_it_leads() {
+    let (_folder, top, paths) = tree();
+    symlink(format!("{top}/app/rc"), format!("{top}/other/.rc")).unwrap();
+    symlink(format!("{top}/app"), format!("{top}/other/shortcut")).unwrap();
+    let keyring = Keyring::generate().unwrap();
+    let grant = Grant::to("lead").scopes(["move"]).ttl(Duration::from_secs(600));
+    let token = keyring.mint("alice", grant.workspace(format!("{top}/app"))).unwrap().expose();
+    let allows = |path: &str| {
+        let (touched, resolver) = (paths.for_action(&[path], true).unwrap(), paths.resolver());
+        let action = Action::new("move").paths(&touched).resolver(&resolver);
+        Verifier::stateless(&keyring).authorize(&token, &action).is_ok()
+    };
+    assert!(!allows("~/.rc"));
+    assert!(!allows("door"));
+    assert!(allows("~/shortcut"));
+    assert!(allows("~/shortcut/rc"));
 }
