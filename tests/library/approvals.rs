@@ -196,3 +196,28 @@ fn a_call_that_does_not_pass_burns_neither_its_approval_nor_its_proof() {
     world.set_clock(SECOND);
     assert_eq!(send(read().approval(&approval)), "allow");
 }
+
+#[test]
+fn an_approval_of_a_tool_call_covers_the_paths_and_cost_that_were_shown() {
+    let (world, token, arguments) = (World::new(), gated(), parsed(r#"{"path": "link"}"#));
+    let cat = |path, cost| read().tool("cat").arguments(&arguments).path(path).cost(parsed(cost));
+    let id = world.call(&token, &cat("/w/a", "1")).unwrap_err().pending().unwrap();
+    assert!(accept(&world, &only_request(&world)));
+    let shown = world.approve(&token, &cat("/w/a", "1"));
+    for other in [cat("/w/b", "1"), cat("/w/a", "2")] {
+        assert_ne!(world.call(&token, &other).unwrap_err().pending().unwrap(), id);
+        assert_refused(world.call(&token, &other.approval(&shown)), "is for another action");
+    }
+    assert!(world.call(&token, &cat("/w/a", "1")).is_ok());
+
+    let name_and_arguments = world.approve(&token, &Action::new("cat").arguments(&arguments));
+    assert!(world.call(&token, &cat("/w/b", "2").approval(&name_and_arguments)).is_ok());
+}
+
+#[test]
+fn a_gated_call_that_holds_a_credential_is_denied_and_never_stored() {
+    let (world, token) = (World::new(), gated());
+    let arguments = json!({ "note": token.expose() }).try_into().unwrap();
+    assert_eq!(outcome(world.call(&token, &read().arguments(&arguments))), "argument at 0");
+    assert_eq!(world.store.pending().unwrap(), []);
+}

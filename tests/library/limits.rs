@@ -180,10 +180,12 @@ mod work {
     }
 
     #[test]
-    fn resolving_a_path_costs_4096() {
+    fn resolving_a_path_costs_4096_for_each_component() {
         let token = mint(lead().arg(parsed("Read:n under /")));
         let resolve = |_: &str| Some("/".to_owned());
-        assert_step_costs(32 + 2 + 4_096, |n| decide(&token, n, "/a", read().resolver(&resolve)));
+        assert_step_costs(32 + 6 + 3 * 4_096, |n| {
+            decide(&token, n, "/a/b/c", read().resolver(&resolve))
+        });
     }
 
     #[test]

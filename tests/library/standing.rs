@@ -198,3 +198,22 @@ fn a_store_that_is_down_denies_and_is_asked_last() {
         [true, false, false]
     );
 }
+
+#[test]
+fn a_holder_that_is_cut_off_adds_no_revocation_but_a_spent_one_can() {
+    let (world, root) = (World::new(), mint(lead()));
+    let workers =
+        ["revoked", "suspended", "spent"].map(|name| root.delegate(to(name).steps(0)).unwrap());
+    world.store.revoke(&workers[0].id()).unwrap();
+    world.store.set_suspended(&agent("suspended"), true).unwrap();
+    assert_eq!(outcome(world.call(&workers[2], &read())), "steps at 1");
+    let results = workers.map(|worker| {
+        let below = worker.delegate(to("below")).unwrap().id();
+        let answer = outcome(world.verifier.revoke(&world.verify(&worker), &below, None));
+        (answer, world.store.usage(&below).unwrap()[2].revoked)
+    });
+    assert_eq!(
+        results,
+        [("allow".into(), false), ("suspended at 1".into(), false), ("allow".into(), true)]
+    );
+}

@@ -180,6 +180,7 @@ fn json_that_readers_disagree_on_is_refused() {
         (r#"{"a": [{"ſ": 1, "s": 2}]}"#, "only by case"),
         (r#"{"n": 18446744073709551616}"#, "64 bits"),
         (r#"{"n": -9223372036854775809}"#, "64 bits"),
+        (r#"{"a": {"$serde_json::private::RawValue": "1"}}"#, "$serde_json::private::"),
         ("[]", "not a JSON object"),
         ("{} {}", "trailing"),
     ] {
