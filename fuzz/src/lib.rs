@@ -47,9 +47,13 @@ pub fn check_unsigned(input: &str) {
     }
     match VERIFIER.authorize(input, &action("Read").tier(1)) {
         Ok(_) => {
+            // The fuzzer can mend a faulty vector, so the tag is computed again, not looked up.
             let text = parsed.unwrap().expose();
-            let mut vectors = TOKENS.as_object().unwrap().values();
-            assert!(vectors.any(|vector| vector["text"] == text), "a forged token is allowed");
+            let parts = by_hand::parts(&text);
+            let below = parts[1..parts.len() - 1].iter();
+            let genuine =
+                below.fold(by_hand::mint(&parts[0]), |token, hop| by_hand::append(&token, hop));
+            assert!(text == genuine || text == token("older key"), "a forged token is allowed");
         }
         Err(denial) => {
             assert!(parsed.is_err() || denial.reason() != Reason::Malformed);
