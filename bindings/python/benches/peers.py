@@ -122,7 +122,7 @@ class Tenuo:
     def __init__(self) -> None:
         self.keys = [tenuo.SigningKey.generate() for _ in range(4)]
         self.holders = [key.public_key for key in self.keys]
-        self.authorizer = tenuo.Authorizer([self.holders[0]], pop_window_secs=300)
+        self.authorizer = tenuo.Authorizer([self.holders[0]])
         root = tenuo.Warrant.from_base64(self.mint())
         self.chain = [root, self.narrow(root, 1, MIDDLE, 1800)]
         self.signatures: dict[tuple[str, str], bytes] = {}

@@ -127,6 +127,11 @@ impl Report {
     }
 
     #[getter]
+    fn bound(&self) -> bool {
+        self.0.bound
+    }
+
+    #[getter]
     fn task(&self) -> &str {
         &self.0.task
     }

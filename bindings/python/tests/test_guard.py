@@ -231,3 +231,9 @@ def test_blocks_that_end_out_of_order_leave_no_token_behind(mint, own_name):
 def test_use_is_no_decorator(mint):
     with pytest.raises(TypeError):
         use(mint())(asyncio.sleep)
+
+
+def test_only_a_method_has_its_cls_left_out(mint, verifier):
+    enrol = guard(verifier, name="enrol")(lambda cls, student: None)
+    with use(mint(args=["enrol:cls =maths"])):
+        assert [reason(enrol, "maths", "bob"), reason(enrol, "art", "bob")] == [None, "argument"]

@@ -222,6 +222,7 @@ def test_a_lead_believes_only_what_receipts_bear_out(mint, verifier):
         verifier.verify_report(lead, text, **expected),
     ):
         assert (report.payload, len(report.receipts)) == ({"passed": True}, 2)
+        assert report.bound is False
         assert report.confirm("test", result={"failed": 2}).outcome == "success"
         for scope, claim in ("test", {"result": None}), ("lint", {}), ("build", {}):
             with pytest.raises(ReportError) as refused:

@@ -133,7 +133,7 @@ class _Parameters:
     def __init__(self, tool: Callable[..., Any], ignore: Many[str]) -> None:
         self._signature = inspect.signature(tool)
         self._ignored = set(self.named("ignore", ignore))
-        self._ignored |= {"self", "cls"}.intersection(list(self._signature.parameters)[:1])
+        self._owner = getattr(tool, "__qualname__", "").rpartition(".")[0]
 
     def named(self, option: str, names: Many[str]) -> list[str]:
         """`names`, each checked, since a misspelt one would leave an argument unguarded."""
@@ -149,6 +149,9 @@ class _Parameters:
         """With defaults filled in, and `**kwargs` spread. A default of `None` counts as absent."""
         call = self._signature.bind(*args, **kwargs)
         call.apply_defaults()
+        ignored = self._ignored
+        if args and self._is_receiver(args[0]):
+            ignored = ignored | ({"self", "cls"} & set(list(call.arguments)[:1]))
         arguments: dict[str, Any] = {}
         for name, value in call.arguments.items():
             parameter = self._signature.parameters[name]
@@ -158,4 +161,9 @@ class _Parameters:
                 arguments |= value
             elif value is not None or parameter.default is not None:
                 arguments[name] = value
-        return {name: value for name, value in arguments.items() if name not in self._ignored}
+        return {name: value for name, value in arguments.items() if name not in ignored}
+
+    def _is_receiver(self, first: object) -> bool:
+        """Whether the tool is a method of `first`. A plain function may have a `cls` too."""
+        kind = first if isinstance(first, type) else type(first)
+        return any(base.__qualname__ == self._owner for base in kind.__mro__)
