@@ -20,7 +20,7 @@ import tenuo_core as tenuo
 from tenuo.exceptions import TenuoError
 
 ROOT, MIDDLE, LEAF = ["Read", "Write", "Bash"], ["Read", "Write"], ["Read"]
-ROUNDS, ROUND_SECONDS = 40, 0.02
+ROUNDS, ROUND_SECONDS = 40, 0.01
 
 
 class Subgrant:
