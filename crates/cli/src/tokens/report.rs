@@ -55,6 +55,7 @@ impl Receipt {
 #[command(after_help = r#"Example:
   subgrant report sign --task tests --payload '{"passed": true}' < worker.token |
     subgrant report verify --token-file lead.token --hop "$id" --task tests --schema shape.json"#)]
+#[allow(clippy::large_enum_variant, reason = "a process has only one")]
 pub enum Reports {
     Sign(Sign),
     Verify(Verify),

@@ -29,3 +29,8 @@ fn the_readme_runs() {
 fn the_manual_runs() {
     run(shell_blocks(include_str!("../../../../docs/cli.md")));
 }
+
+#[test]
+fn the_page_on_stores_runs() {
+    run(shell_blocks(include_str!("../../../../docs/stores.md")));
+}

@@ -193,5 +193,5 @@ fn the_report_of_an_independent_bound_agent_takes_the_keyring() {
     let sign = "report sign --task tests --payload {}";
     let report = h.m.as_agent(&h.m.key("agent outside"), sign, &h.worker).ok();
     h.verify(&report, "").ends(1, "ask a verifier");
-    h.m.run(&h.verify_command(""), &report).ends(0, "outside");
+    h.m.run(&h.verify_command(""), &report).ends(0, r#""bound":true"#);
 }
