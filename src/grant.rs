@@ -57,11 +57,9 @@ impl Grant {
 }
 
 impl<S, E> Grant<S, E> {
-    /// Allows these scopes: exact names, `crm.*` or `*`.
+    /// Allows these scopes: exact names, `crm.*` or `*`. They replace any named before.
     pub fn scopes(self, scopes: impl IntoIterator<Item: Into<String>>) -> Grant<Named, E> {
-        self.edit(|terms| {
-            terms.caveats.scopes.get_or_insert_default().extend(scopes.into_iter().map(Into::into))
-        })
+        self.edit(|terms| terms.caveats.scopes = Some(scopes.into_iter().map(Into::into).collect()))
     }
 
     /// Ends the hop this long after it is issued, or with its parent if that is sooner.

@@ -155,6 +155,10 @@ impl fmt::Display for Test<'_> {
                 write!(f, "{min}..{max}")
             }
             Self::Glob(pattern) => write!(f, "glob {pattern}"),
+            // The slash keeps the space from being trimmed when the rule is read back.
+            Self::Under(directory) if directory.ends_with(char::is_whitespace) => {
+                write!(f, "under {directory}/")
+            }
             Self::Under(directory) => write!(f, "under {directory}"),
             Self::Host(host) => write!(f, "host {host}"),
             Self::Domain(domain) => write!(f, "domain {domain}"),

@@ -141,7 +141,7 @@ impl Paths {
         for rule in &mut caveats.args {
             if let Some(directory) = rule.directory() {
                 *rule = format!(
-                    "{}:{} under {}",
+                    "{}:{} under {}/",
                     rule.scope(),
                     rule.argument(),
                     self.resolve(directory)?
@@ -211,50 +211,64 @@ impl Paths {
 /// Like `realpath`, but it goes on past names that do not exist, and follows a dangling link,
 /// since writing to one creates its target.
 fn follow(absolute: &Path) -> io::Result<PathBuf> {
-    let mut real = PathBuf::new();
-    walk(&mut real, absolute, &mut 0)?;
-    Ok(real)
+    let mut walk = Walk::default();
+    walk.along(absolute)?;
+    Ok(walk.real)
 }
 
-fn walk(real: &mut PathBuf, path: &Path, links: &mut usize) -> io::Result<()> {
-    for component in path.components() {
-        match component {
-            Component::ParentDir => drop(real.pop()),
-            Component::CurDir => {}
-            Component::RootDir | Component::Prefix(_) => real.push(component),
-            Component::Normal(name) => {
-                let entry = real.join(name);
-                match fs::read_link(&entry) {
-                    Ok(_) if real.starts_with("/proc") => {
-                        return Err(refusal("a link in /proc differs between processes"));
-                    }
-                    Ok(_) if *links == MOST_LINKS => {
-                        return Err(refusal("it has too many symlinks"));
-                    }
-                    Ok(target) => {
-                        *links += 1;
-                        walk(real, &target, links)?;
-                    }
-                    Err(error) if error.kind() == ErrorKind::NotFound && has_twin(real, name) => {
-                        return Err(refusal(
-                            "an existing name differs from it only in Unicode form",
-                        ));
-                    }
-                    // It is not there yet, or is there and is no link.
-                    Err(error)
-                        if matches!(
-                            error.kind(),
-                            ErrorKind::NotFound | ErrorKind::InvalidInput
-                        ) =>
-                    {
-                        *real = entry
-                    }
-                    Err(error) => return Err(error),
+#[derive(Default)]
+struct Walk {
+    real: PathBuf,
+    /// How many of the last names in `real` do not exist. Nothing below one needs a look.
+    missing: usize,
+    links: usize,
+}
+
+impl Walk {
+    fn along(&mut self, path: &Path) -> io::Result<()> {
+        for component in path.components() {
+            match component {
+                Component::ParentDir => {
+                    self.real.pop();
+                    self.missing = self.missing.saturating_sub(1);
                 }
+                Component::CurDir => {}
+                Component::RootDir | Component::Prefix(_) => self.real.push(component),
+                Component::Normal(name) => self.enter(name)?,
             }
         }
+        Ok(())
     }
-    Ok(())
+
+    fn enter(&mut self, name: &OsStr) -> io::Result<()> {
+        if self.missing > 0 {
+            self.missing += 1;
+        } else {
+            match fs::read_link(self.real.join(name)) {
+                Ok(target) => return self.through_link(&target),
+                // It is there, and is no link.
+                Err(error) if error.kind() == ErrorKind::InvalidInput => {}
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+                Err(_) if has_twin(&self.real, name) => {
+                    return Err(refusal("an existing name differs from it only in Unicode form"));
+                }
+                Err(_) => self.missing = 1,
+            }
+        }
+        self.real.push(name);
+        Ok(())
+    }
+
+    fn through_link(&mut self, target: &Path) -> io::Result<()> {
+        self.links += 1;
+        if self.real.starts_with("/proc") {
+            Err(refusal("a link in /proc differs between processes"))
+        } else if self.links > MOST_LINKS {
+            Err(refusal("it has too many symlinks"))
+        } else {
+            self.along(target)
+        }
+    }
 }
 
 /// Whether a tool that falls back on Unicode equivalence would take another entry for `missing`.
