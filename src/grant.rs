@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use crate::caveat::{path, scope};
+use crate::caveat::{cap_class, path, scope};
 use crate::text::quote;
 use crate::{Amount, ArgRule, Caveats, Custom, Error, Rate, Timestamp, name};
 
@@ -107,9 +107,9 @@ impl<S, E> Grant<S, E> {
         self.edit(|terms| terms.caveats.exclude.push(directory.into()))
     }
 
-    /// Caps the level of a class of data.
+    /// Caps the level of a class of data. Of two caps on one class, the lower holds.
     pub fn class(self, name: impl Into<String>, cap: u8) -> Self {
-        self.edit(|terms| terms.caveats.classes.extend([(name.into(), cap)]))
+        self.edit(|terms| cap_class(&mut terms.caveats.classes, name.into(), cap))
     }
 
     /// Adds a rule on an argument: `.arg("pay:amount 1..500".parse()?)`.

@@ -88,9 +88,7 @@ impl Caveats {
     #[must_use]
     pub fn intersect(&self, other: &Self) -> Self {
         let mut classes = self.classes.clone();
-        for (name, &cap) in &other.classes {
-            classes.entry(name.clone()).and_modify(|own| *own = cap.min(*own)).or_insert(cap);
-        }
+        other.classes.iter().for_each(|(name, &cap)| cap_class(&mut classes, name.clone(), cap));
         Self {
             scopes: common(&self.scopes, &other.scopes, scope::covers),
             tier: lower(self.tier, other.tier),
@@ -125,9 +123,7 @@ impl Caveats {
 
     pub(crate) fn of_hop(hop: &HopView<'_>) -> Self {
         let mut classes = BTreeMap::new();
-        for (name, cap) in hop.classes() {
-            classes.entry(name.to_owned()).and_modify(|own| *own = cap.min(*own)).or_insert(cap);
-        }
+        hop.classes().for_each(|(name, cap)| cap_class(&mut classes, name.to_owned(), cap));
         Self {
             scopes: hop.scopes.map(Names::to_vec),
             tier: hop.tier,
@@ -154,18 +150,26 @@ impl Caveats {
 
     /// The effective grant of the last hop.
     pub(crate) fn of_chain(hops: &[HopView<'_>]) -> Self {
-        hops.iter().fold(Self::default(), |mut above, hop| {
+        let chain = hops.iter().fold(Self::default(), |mut above, hop| {
             if above.max_depth == Some(0) || hop.unknown.is_some() {
                 // A hop past the depth limit, or with an unknown caveat, can do nothing.
                 above.scopes = Some(Vec::new());
             }
             above.max_depth = above.max_depth.map(|depth| depth.saturating_sub(1));
-            Self::of_hop(hop).intersect(&above)
-        })
+            Self { args: Vec::new(), ..Self::of_hop(hop) }.intersect(&above)
+        });
+        // Rules are compared in pairs, so that is done once and not at each hop.
+        let rules: Vec<ArgRule> = hops.iter().flat_map(HopView::rules).map(ArgRule::from).collect();
+        Self { args: strictest(union(&rules, &[])), ..chain }
     }
 }
 
 type Covers = fn(&str, &str) -> bool;
+
+/// Adds a cap. Of two on one class, the lower holds.
+pub(crate) fn cap_class(classes: &mut BTreeMap<String, u8>, name: String, cap: u8) {
+    classes.entry(name).and_modify(|own| *own = cap.min(*own)).or_insert(cap);
+}
 
 fn lower<T: Ord>(a: Option<T>, b: Option<T>) -> Option<T> {
     a.into_iter().chain(b).min()

@@ -130,9 +130,13 @@ impl Test<'_> {
                 min.zip(max).is_none_or(|(min, max)| min <= max),
                 "a range must not end below its start",
             ),
+            // The matcher reads bytes, so `[é]` would match the first byte of `ü` too.
+            Self::Glob(pattern) if pattern.contains('[') && !pattern.is_ascii() => {
+                (false, "a glob with brackets must be ASCII; write {é,ü} for a choice")
+            }
             Self::Glob(pattern) => (
                 !pattern.starts_with('!') && fast_glob::validate(pattern).is_ok(),
-                "a glob must close its brackets and braces, and not start with !",
+                "a glob must close its brackets and braces, have at most 10 pairs of braces, and not start with !",
             ),
             Self::Under(directory) => (path::is_clean(directory), "a directory must be absolute"),
             Self::Host(host) | Self::Domain(host) => (

@@ -97,8 +97,8 @@ fn limited() -> Token {
 #[test]
 fn each_builder_method_sets_its_caveat() {
     let built = to("lead")
-        .scopes(["Read"])
-        .scopes(["crm.*"])
+        .scopes(["*"])
+        .scopes(["Read", "crm.*"])
         .tier(2)
         .not_before(start() + MINUTE)
         .expires(start() + HOUR)
@@ -107,6 +107,7 @@ fn each_builder_method_sets_its_caveat() {
         .workspace("/w/./app/")
         .exclude("/w/app//keys")
         .class("pii", 2)
+        .class("pii", 3)
         .arg(parsed("pay:n 1..5"))
         .max_depth(3)
         .steps(10)
