@@ -1,4 +1,5 @@
 const { verdict, remarks, hops, events } = JSON.parse(document.getElementById("data").textContent);
+const STATUS_TONES = { active: "allowed", "needs approval": "held", expired: "" };
 const byId = (id) => document.getElementById(id);
 
 /** An element. Strings among its children become text nodes, never markup. */
@@ -56,7 +57,8 @@ function grantTable(hop) {
 function drawTree() {
   const drawn = new Map();
   for (const hop of hops) {
-    const status = chip("", "status");
+    // This is the hop's last status, so the style sheet hides it until all events have played.
+    const status = chip(hop.status, `status ${STATUS_TONES[hop.status] ?? "denied"}`);
     const counts = element("span", "counts");
     const children = element("ul");
     const name = element("b", "agent", hop.agent);
@@ -71,7 +73,7 @@ function drawTree() {
       const title = element("h3", "", `Run ${hop.id.slice(0, 8)} for ${hop.subject}`);
       byId("tree").append(title, element("ul", "", item));
     }
-    drawn.set(hop.id, { hop, card, status, counts, children, sums: { ...hop.counts } });
+    drawn.set(hop.id, { hop, card, counts, children, sums: { ...hop.counts } });
   }
   return drawn;
 }
@@ -80,14 +82,14 @@ function drawEvent(event, index) {
   const agent = cards.get(event.hop)?.hop.agent ?? muted("unverified");
   const time = new Date(times[index]).toISOString();
   const note = event.note && chip(event.note, "unused");
-  const detail = event.detail ? element("div", "muted", event.detail) : null;
+  const detail = event.detail ? muted(` ${event.detail}`) : null;
   const reason = event.outcome === "held" ? "for approval" : event.reason;
   const line = row(
     element("td", "time", spansDays ? time.slice(0, 19).replace("T", " ") : time.slice(11, 19)),
-    cell(agent),
-    cell(element("code", "", event.action), note, detail),
+    element("td", "caller", agent),
+    element("td", "action", element("code", "", event.action), note, detail),
     element("td", "decision", chip(event.outcome, event.outcome), reason && muted(reason)),
-    element("td", "number", event.cost),
+    element("td", event.counts.micros ? "number" : "number muted", event.cost),
   );
   line.addEventListener("click", () => pauseAt(index + 1));
   return line;
@@ -99,12 +101,6 @@ function showCounts({ sums, counts }) {
   if (sums.denied) parts.push(`${sums.denied} denied`);
   if (sums.held) parts.push(`${sums.held} held`);
   counts.textContent = parts.join(" · ");
-}
-
-/** A hop's status is its last, so it is shown only once all events have played. */
-function showStatus({ hop, status }) {
-  status.textContent = hop.status;
-  status.classList.add(hop.stopped ? "stopped" : "allowed");
 }
 
 const times = events.map((event) => Date.parse(event.time));
@@ -186,10 +182,7 @@ function play() {
 
 drawHeader();
 for (const line of lines) byId("events").tBodies[0].append(line);
-cards.forEach((card) => {
-  showCounts(card);
-  showStatus(card);
-});
+cards.forEach(showCounts);
 const speeds = [...byId("speed").options].map((option) => option.value);
 byId("speed").value = speeds.find((speed) => (last - start) / speed <= 20000) ?? speeds.at(-1);
 byId("time").max = last - start;

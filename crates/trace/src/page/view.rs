@@ -1,12 +1,14 @@
 //! What the page's script is given. All text is already fit to show.
 
+use std::time::Duration;
+
 use serde::Serialize;
 use subgrant::audit::Event;
 use subgrant::text::printable;
 use subgrant::{Amount, Dimension, HopId, Reason, Status, Timestamp, format_duration};
 
 use crate::row::Row;
-use crate::trace::{Counts, Node, Run, Standing};
+use crate::trace::{Counts, Node, Run};
 use crate::wording::join;
 
 const LONGEST_DETAIL: usize = 300;
@@ -19,7 +21,6 @@ pub(super) struct HopView {
     agent: String,
     purpose: Option<String>,
     status: String,
-    stopped: bool,
     counts: Sums,
     scopes: Vec<ScopeView>,
     scopes_used: Vec<String>,
@@ -75,7 +76,6 @@ impl HopView {
                 agent: printable(&node.agent),
                 purpose: node.purpose.as_deref().map(printable),
                 status: node.status.to_string(),
-                stopped: node.status != Standing::Active,
                 counts: Sums::of(&node.own),
                 scopes: granted.collect(),
                 scopes_used: node
@@ -97,9 +97,8 @@ impl HopView {
 fn limit(node: &Node, dimension: Dimension) -> Option<LimitView> {
     let granted = node.grant.limit(dimension);
     let since_issue = |time: Timestamp| {
-        format_duration(std::time::Duration::from_secs(
-            time.since(node.issued).as_secs_f64().ceil() as u64,
-        ))
+        let seconds = time.since(node.issued).as_secs_f64().ceil();
+        format_duration(Duration::from_secs_f64(seconds))
     };
     let (granted, used) = match dimension {
         Dimension::Scope => return None,
@@ -116,9 +115,7 @@ fn limit(node: &Node, dimension: Dimension) -> Option<LimitView> {
             let is_relevant = granted.is_some() || node.total.spent > Amount::ZERO;
             (granted, is_relevant.then(|| node.total.spent.to_string()))
         }
-        Dimension::Approval => {
-            (granted, (node.total.held > 0).then(|| format!("{} held", node.total.held)))
-        }
+        Dimension::Approval => (Some(granted?), Some(format!("{} held", node.total.held))),
         _ => (granted, node.used.limit(dimension)),
     };
     (granted.is_some() || used.is_some()).then_some(LimitView { dimension, granted, used })
