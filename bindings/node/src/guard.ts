@@ -15,7 +15,7 @@ export interface GuardOptions<Args> extends Pick<
 > {
   /** The name that proofs and approvals cover. By default the function's, or else the scope. */
   tool?: string;
-  /** Names for positional parameters. By default the first parameter is the object of arguments. */
+  /** Names for all positional parameters; a call with more is refused. By default the first parameter is the object of arguments. */
   params?: readonly string[];
   /** The arguments that hold a path or an array of paths, `[]` for none, or a function that gives the paths. */
   paths?: readonly string[] | ((args: Args) => readonly string[]);
@@ -123,7 +123,12 @@ function describe<Args>(
 }
 
 function argumentsOf(parameters: unknown[], names: readonly string[] | undefined): object {
-  if (names) return Object.fromEntries(names.map((name, index) => [name, parameters[index]]));
+  if (names) {
+    // Even `undefined` counts: the tool would receive it unchecked.
+    if (parameters.length > names.length)
+      throw invalid("the call has more arguments than `params` names, so some would go unchecked");
+    return Object.fromEntries(names.map((name, index) => [name, parameters[index]]));
+  }
   const [args = {}] = parameters;
   if (isPlainObject(args)) return args;
   throw invalid(

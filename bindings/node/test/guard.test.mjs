@@ -181,3 +181,15 @@ test("a tool never runs on arguments other than those checked", async () => {
   assert.throws(() => guard(verifier, { ...READ, path: ["p"] }, () => {}), invalid(/takes only/));
   assert.throws(() => guard(verifier, { ...READ, paths: "path" }, () => {}), invalid(/array/));
 });
+
+test("a call with more arguments than `params` names is refused", async () => {
+  const { token, verifier } = world({ workspace: ["/w"] });
+  const options = { ...READ, params: ["file"], paths: ["file"] };
+  const read = guard(verifier, options, (...files) => files);
+  const readLater = guard(verifier, options, async (...files) => files);
+  await withToken(token, async () => {
+    assert.deepEqual([read("/w/ok"), await readLater("/w/ok")], [["/w/ok"], ["/w/ok"]]);
+    assert.throws(() => read("/w/ok", "/other/x"), invalid(/more arguments/));
+    await assert.rejects(readLater("/w/ok", "/other/x"), invalid(/more arguments/));
+  });
+});
