@@ -46,7 +46,14 @@ export interface NativeHolder {
 }
 
 export interface NativeReport {
-  describe(): { hop: string; agent: string; task: string; payload: Json; receipts: object[] };
+  describe(): {
+    hop: string;
+    agent: string;
+    bound: boolean;
+    task: string;
+    payload: Json;
+    receipts: object[];
+  };
   confirm(action: string, result?: string): object;
 }
 

@@ -16,6 +16,8 @@ export class Report<T = Json> {
   readonly #native: NativeReport;
   readonly hop: string;
   readonly agent: string;
+  /** Whether that hop is bound. If not, `agent` is only the word of the hop above it. */
+  readonly bound: boolean;
   readonly task: string;
   readonly payload: T;
   /** The receipts that came with it, each checked. */
@@ -28,6 +30,7 @@ export class Report<T = Json> {
     const report = this.#native.describe();
     this.hop = report.hop;
     this.agent = report.agent;
+    this.bound = report.bound;
     this.task = report.task;
     this.payload = shape ? shape(report.payload) : (report.payload as T);
     this.receipts = report.receipts.map(fromLibrary) as Receipt[];

@@ -36,6 +36,8 @@ test("a bound lead starts, keys and revokes its workers", async () => {
   const worker = await verifier.subagent(lead, { agent: "lead/reader", tools: ["Read"] });
   assert.equal(verifier.authorize(worker, READ).agent, "lead/reader");
   assert.throws(() => worker.agentKey("lead"), { code: "key" });
+  const report = worker.report({ task: "read", payload: 1 });
+  assert.equal(lead.verifyReport(report, { hop: worker.token.id, task: "read" }).bound, true);
 
   const key = AgentKey.parse(lead.agentKey("lead/writer").expose());
   assert.equal(key.expose(), keyring.agentKey("lead").derive("lead/writer").expose());
@@ -77,7 +79,7 @@ test("a lead believes a report only as far as its receipts go", () => {
     lead.verifyReport(text, expected),
     verifier.verifyReport(lead, text, expected),
   ]) {
-    assert.deepEqual([report.agent, report.payload], ["worker", { result }]);
+    assert.deepEqual([report.agent, report.bound, report.payload], ["worker", false, { result }]);
     assert.deepEqual(report.confirm(call, report.payload.result), report.receipts[0]);
     assert.ok(report.confirm(call).time instanceof Date);
     assert.throws(() => report.confirm(call, { ...result, failed: 0 }), {
