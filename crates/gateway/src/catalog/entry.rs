@@ -50,6 +50,11 @@ impl Entry {
         self.recursive.unwrap_or(true)
     }
 
+    /// The names of the arguments that hold a path or a glob.
+    pub(super) fn file_arguments(&self) -> impl Iterator<Item = &String> {
+        self.paths.iter().flatten().chain(&self.globs)
+    }
+
     /// Adds all that is the same for every call.
     pub fn describe<'a>(&'a self, action: Action<'a>) -> Action<'a> {
         let action = self.tier.into_iter().fold(action, Action::tier);

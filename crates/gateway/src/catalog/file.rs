@@ -8,7 +8,7 @@ use serde::Deserialize;
 use subgrant::text::quote;
 use toml::Spanned;
 
-use super::{Catalog, Entry, Routes, is_reserved};
+use super::{Catalog, Entry, Resources, Routes, is_reserved};
 
 const LONGEST: usize = 4 << 20;
 
@@ -83,6 +83,7 @@ fn build(file: File) -> Result<Catalog, Mistake> {
     })?;
     let resources = checked(file.resources, |uri, entry| {
         require(!uri.strip_suffix('*').unwrap_or(uri).contains('*'), "a `*` may only end a URI")?;
+        require(!uri.contains(char::is_whitespace), "a URI has no white space: write %20")?;
         require(
             entry.paths.iter().all(Vec::is_empty),
             "paths can only be [] here: a file URI's path is always checked",
@@ -91,7 +92,7 @@ fn build(file: File) -> Result<Catalog, Mistake> {
     let prompts = checked(file.prompts, |_, _| Ok(()))?;
     let mut routes = Routes::default();
     checked(file.routes, |route, entry| routes.insert(route, entry))?;
-    Ok(Catalog { names_only: false, tools, resources, prompts, routes })
+    Ok(Catalog { names_only: false, tools, resources: Resources::new(resources), prompts, routes })
 }
 
 fn checked(

@@ -13,6 +13,7 @@ use subgrant::{Denial, Reason};
 
 pub(crate) use self::entry::Entry;
 pub use self::file::CatalogError;
+use self::resource::Resources;
 pub(crate) use self::route::Request;
 use self::route::Routes;
 use crate::call::{PROMPT_PREFIX, READ_RESOURCE};
@@ -24,7 +25,7 @@ pub struct Catalog {
     /// Whether it stands in for a missing catalog.
     names_only: bool,
     tools: BTreeMap<String, Entry>,
-    resources: BTreeMap<String, Entry>,
+    resources: Resources,
     prompts: BTreeMap<String, Entry>,
     routes: Routes,
 }
@@ -92,7 +93,7 @@ impl Catalog {
         let (what, entry) = match kind {
             Kind::Hook if self.names_only => return Self::coding_agent().entry(kind, key),
             Kind::Tool | Kind::Hook if !is_reserved(key) => ("tool", self.tools.get(key)),
-            Kind::Resource => ("resource", resource::find(&self.resources, key)),
+            Kind::Resource => ("resource", self.resources.find(key)?),
             Kind::Prompt => ("prompt", self.prompts.get(key)),
             _ => {
                 return Err(Denial::new(

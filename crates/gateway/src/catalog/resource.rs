@@ -2,38 +2,100 @@
 
 use std::collections::BTreeMap;
 
+use percent_encoding::percent_decode_str;
 use subgrant::text::quote;
 use subgrant::{Denial, Reason};
+use url::Url;
 
 use super::Entry;
 use super::route::decode_plain;
 
-/// The entry for exactly this URI, or else for the longest `PREFIX*` that it cannot climb out of.
-pub(super) fn find<'a>(resources: &'a BTreeMap<String, Entry>, uri: &str) -> Option<&'a Entry> {
-    resources.get(uri).or_else(|| {
-        decode_plain(uri.split_once("://").map_or(uri, |(_, rest)| rest))?;
-        let covering = resources
+/// Entries by URI, or by `PREFIX*`.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Resources {
+    entries: BTreeMap<String, Entry>,
+    /// Each key of `entries`, under the form that a server would give it.
+    normal_keys: BTreeMap<String, String>,
+}
+
+impl Resources {
+    pub fn new(entries: BTreeMap<String, Entry>) -> Self {
+        let normal = |key: &str| match key.strip_suffix('*') {
+            Some(prefix) => decode(&normalise(prefix)) + "*",
+            None => decode(&normalise(key)),
+        };
+        let normal_keys = entries.keys().map(|key| (normal(key), key.clone())).collect();
+        Self { entries, normal_keys }
+    }
+
+    /// The entry for exactly this URI, or else for the longest prefix that it cannot climb out of.
+    pub fn find(&self, uri: &str) -> Result<Option<&Entry>, Denial> {
+        // URL parsers drop these, even inside the scheme.
+        if uri.contains(|c: char| c.is_whitespace() || c.is_control()) {
+            return Err(refuse(uri, "must have no white space or control character"));
+        }
+        let Some((key, entry)) = select(&self.entries, uri) else {
+            return Ok(None);
+        };
+        if key != uri {
+            if decode_plain(uri.split_once("://").map_or(uri, |(_, rest)| rest)).is_none() {
+                return Ok(None);
+            }
+            let selects_another = |reading: &String| {
+                select(&self.normal_keys, reading).is_some_and(|(_, other)| other != key)
+            };
+            if readings(uri).iter().any(selects_another) {
+                return Err(refuse(
+                    uri,
+                    "is another resource to a server that normalises it, or ignores a query, a fragment or a final slash",
+                ));
+            }
+        }
+        Ok(Some(entry))
+    }
+}
+
+/// The row for exactly this URI, or else for its longest prefix.
+fn select<'a, T>(table: &'a BTreeMap<String, T>, uri: &str) -> Option<(&'a String, &'a T)> {
+    table.get_key_value(uri).or_else(|| {
+        let covering = table
             .iter()
             .filter(|(key, _)| key.strip_suffix('*').is_some_and(|prefix| uri.starts_with(prefix)));
-        covering.max_by_key(|(key, _)| key.len()).map(|(_, entry)| entry)
+        covering.max_by_key(|(key, _)| key.len())
     })
+}
+
+/// What a server could take a URI for.
+fn readings(uri: &str) -> [String; 5] {
+    let whole = normalise(uri);
+    let no_fragment = whole.split('#').next().unwrap_or_default();
+    let no_query = no_fragment.split('?').next().unwrap_or_default();
+    let no_slash = no_query.trim_end_matches('/');
+    [&whole, no_fragment, no_query, no_slash, &format!("{no_slash}/")].map(decode)
+}
+
+/// A URI as a WHATWG parser writes it. One that such a parser refuses stays as it is.
+fn normalise(uri: &str) -> String {
+    Url::parse(uri).map_or_else(|_| uri.into(), String::from)
+}
+
+fn decode(uri: &str) -> String {
+    percent_decode_str(uri).decode_utf8_lossy().into_owned()
 }
 
 /// The path of a `file:` URI, or none for any other scheme.
 pub(super) fn file_path(uri: &str) -> Result<Option<String>, Denial> {
-    let refuse =
-        |form| Denial::new(Reason::Argument, format!("resource {} must be {form}", quote(uri)));
-    // URL parsers drop white space and control characters, even inside the scheme.
-    if uri.starts_with(' ') || uri.contains(char::is_control) {
-        return Err(refuse("a URI"));
-    }
     if !uri.get(.."file:".len()).is_some_and(|scheme| scheme.eq_ignore_ascii_case("file:")) {
         return Ok(None);
     }
     let path = uri
         .strip_prefix("file://")
-        .filter(|path| path.starts_with('/') && !path.contains(['?', '#']) && !path.ends_with(' '));
+        .filter(|path| path.starts_with('/') && !path.contains(['?', '#']));
     path.and_then(decode_plain)
         .map(Some)
-        .ok_or_else(|| refuse("file:// and then a plain absolute path"))
+        .ok_or_else(|| refuse(uri, "must be file:// and then a plain absolute path"))
+}
+
+fn refuse(uri: &str, why: &str) -> Denial {
+    Denial::new(Reason::Argument, format!("resource {} {why}", quote(uri)))
 }

@@ -14,9 +14,17 @@ use crate::call::QUERY;
 
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
-/// A router for each method.
+/// The routes of each method.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Routes(BTreeMap<String, matchit::Router<Entry>>);
+pub(super) struct Routes(BTreeMap<String, Routers>);
+
+#[derive(Debug, Clone, Default)]
+struct Routers {
+    /// Each pattern with its entry.
+    exact: matchit::Router<(String, Entry)>,
+    /// Each pattern, as a server that ignores case and a final slash would find it.
+    folded: matchit::Router<String>,
+}
 
 /// What the target of a request holds.
 pub(crate) struct Request {
@@ -46,11 +54,18 @@ impl Routes {
             "base must be an absolute directory",
         )?;
         require(entry.scope().is_some(), "a route needs a scope")?;
-        self.0
-            .entry(method.into())
-            .or_default()
-            .insert(pattern, entry.clone())
-            .map_err(|error| error.to_string())
+        // Otherwise the body could hold the real path, and a default be checked in its place.
+        require(
+            !may_have_body(method) || entry.file_arguments().all(|name| captures(pattern, name)),
+            "this method's query and body are not read, so each name in paths and globs must be a capture",
+        )?;
+        let Routers { exact, folded } = self.0.entry(method.into()).or_default();
+        exact
+            .insert(pattern, (pattern.into(), entry.clone()))
+            .map_err(|error| error.to_string())?;
+        folded
+            .insert(fold(pattern), pattern.into())
+            .map_err(|_| "it is another route but for case or a final slash".into())
     }
 
     pub fn find(&self, call: &Call) -> Result<(&Entry, Request), Denial> {
@@ -61,19 +76,16 @@ impl Routes {
         let query = call.arguments.get(QUERY).and_then(Value::as_str).unwrap_or_default();
         let path = decode_plain(target).filter(|path| !path.contains(';') && ![target, query].iter().any(|part| part.contains([';', '#'])))
             .ok_or_else(|| ambiguous("has a dot segment, an empty one, a semicolon or an escape that servers read differently"))?;
-        let router = self.0.get(method).ok_or_else(|| unlisted("route", name))?;
-        let found = router.at(&path).map_err(|_| unlisted("route", name))?;
-        let loose = path.to_lowercase();
-        if router
-            .at(loose.trim_end_matches('/'))
-            .is_ok_and(|other| !std::ptr::eq(other.value, found.value))
-        {
+        let routers = self.0.get(method).ok_or_else(|| unlisted("route", name))?;
+        let found = routers.exact.at(&path).map_err(|_| unlisted("route", name))?;
+        let (pattern, entry) = found.value;
+        if !routers.folded.at(&fold(&path)).is_ok_and(|loose| loose.value == pattern) {
             return Err(ambiguous(
                 "is another route to a server that ignores case or a final slash",
             ));
         }
 
-        let has_body = !matches!(method, "GET" | "HEAD");
+        let has_body = may_have_body(method);
         let mut arguments: Map<String, Value> =
             found.params.iter().map(|(key, value)| (key.into(), value.into())).collect();
         if has_body {
@@ -95,8 +107,23 @@ impl Routes {
         let arguments = Value::Object(arguments)
             .try_into()
             .map_err(|_| ambiguous("has parameters that differ only by case"))?;
-        Ok((found.value, Request { arguments, has_body }))
+        Ok((entry, Request { arguments, has_body }))
     }
+}
+
+fn may_have_body(method: &str) -> bool {
+    !matches!(method, "GET" | "HEAD")
+}
+
+fn captures(pattern: &str, name: &str) -> bool {
+    // A doubled brace is a literal one.
+    let pattern = pattern.replace("{{", "");
+    ["", "*"].iter().any(|wildcard| pattern.contains(&format!("{{{wildcard}{name}}}")))
+}
+
+/// Drops case and a final slash. Some servers compare in capitals, where `ſ` is `S`.
+fn fold(path: &str) -> String {
+    format!("/{}", path.trim_matches('/').to_uppercase().to_lowercase())
 }
 
 /// A repeated parameter becomes an array, so a rule holds whichever value the server takes.

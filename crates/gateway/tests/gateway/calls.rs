@@ -126,3 +126,35 @@ fn a_verifier_is_reached_over_tls_or_loopback_only() {
         assert!(!error.contains("gate.test"), "{error}");
     }
 }
+
+#[test]
+fn a_listed_resource_cannot_pass_for_a_wider_one_in_another_spelling() {
+    let catalog = r#"
+        [resources]
+        "wiki://docs/*" = { scope = "read" }
+        "wiki://docs/payroll" = { scope = "hr" }
+        "wiki://docs/staff/" = { scope = "hr" }
+        "wiki://docs/café" = { scope = "hr" }
+        "https://*" = { scope = "read" }
+        "https://hr.test/*" = { scope = "hr" }
+    "#;
+    let (gateway, token) = setup(catalog, |grant| grant.scopes(["read"]));
+    let read = |uri| reason(gateway.decide(&Call::resource(&token, uri)));
+    let plain = ["wiki://docs/", "wiki://docs/a/?b#c", "wiki://docs/é", "https://a.test"];
+    assert_eq!(plain.map(read), [None; 4]);
+    assert_eq!(read("wiki://docs/payroll"), Some(Reason::Scope));
+    let ambiguous = [
+        "wiki://docs/payroll ",
+        "wiki://docs/pay\troll",
+        "wiki://docs/payroll\u{a0}",
+        "wiki://docs/payroll?a",
+        "wiki://docs/payroll#a",
+        "wiki://docs/payroll/",
+        "wiki://docs/staff",
+        "wiki://docs/caf%C3%A9",
+        "https://HR.test:443/pay",
+    ];
+    for uri in ambiguous {
+        assert_eq!(read(uri), Some(Reason::Argument), "{uri}");
+    }
+}

@@ -19,6 +19,23 @@ fn a_mistake_names_its_line_and_cause() {
         ("\n[tools.read]\nbase = \"/w\"", 2, "only a route"),
         ("\n[tools.\"prompts/x\"]", 2, "another kind"),
         ("\n[resources.\"a://*/b\"]", 2, "only end"),
+        ("\n[resources.\"a://b c\"]", 2, "%20"),
+        (
+            "[routes]\n\"DELETE /f\" = { scope = \"a\", paths = [\"dir\"], default_path = \"/t\" }",
+            2,
+            "a capture",
+        ),
+        (
+            "[routes]\n\"POST /{d}\" = { scope = \"a\", paths = [\"d\"], globs = [\"g\"] }",
+            2,
+            "a capture",
+        ),
+        ("[routes]\n\"PUT /{{d}}\" = { scope = \"a\", paths = [\"d\"] }", 2, "a capture"),
+        (
+            "[routes]\n\"GET /a\" = { scope = \"a\" }\n\"GET /a/\" = { scope = \"b\" }",
+            3,
+            "final slash",
+        ),
         ("\n[routes.\"get /a\"]\nscope = \"a\"", 2, "capitals"),
         ("\n[routes.\"GET /a\"]", 2, "needs a scope"),
         ("\n[routes.\"GET /a/:id\"]\nscope = \"a\"", 2, "{name}"),

@@ -110,3 +110,38 @@ fn an_approval_is_for_one_query() {
         assert_ne!(pending("/api/pay?n=5"), pending("/api/pay?n=6"));
     }
 }
+
+#[test]
+fn a_listed_route_cannot_pass_for_a_wider_one_in_another_spelling() {
+    let routes = r#"
+        [routes]
+        "GET /" = { scope = "read" }
+        "GET /users/{id}" = { scope = "read" }
+        "GET /users/exportAll" = { scope = "admin" }
+        "GET /users/staff/" = { scope = "admin" }
+    "#;
+    let (gateway, token) = setup(routes, |grant| grant.scopes(["read"]));
+    let get = |target| reason(gateway.decide(&Call::route(&token, "GET", target)));
+    assert_eq!(["/", "/users/Bob"].map(get), [None; 2]);
+    assert_eq!(["/users/exportAll", "/users/staff/"].map(get), [Some(Reason::Scope); 2]);
+    assert_eq!(
+        ["/users/exportall", "/users/EXPORTALL", "/users/staff", "/users/%C5%BFtaff"].map(get),
+        [Some(Reason::Argument); 4]
+    );
+}
+
+#[test]
+fn a_path_is_a_capture_or_else_in_the_query_of_a_get() {
+    let routes = r#"
+        [routes]
+        "GET /files" = { scope = "fs", paths = ["dir"], default_path = "/w/app" }
+        "DELETE /files/{*dir}" = { scope = "fs", paths = ["dir"], base = "/w" }
+    "#;
+    let (gateway, token) = setup(routes, |grant| grant.scopes(["fs"]).workspace("/w/app"));
+    let ask = |(method, target)| reason(gateway.decide(&Call::route(&token, method, target)));
+    assert_eq!([("GET", "/files"), ("DELETE", "/files/app/a")].map(ask), [None; 2]);
+    assert_eq!(
+        [("GET", "/files?dir=/w/b"), ("DELETE", "/files/b")].map(ask),
+        [Some(Reason::Workspace); 2]
+    );
+}
