@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::servers::Service;
+use crate::servers::{Service, expired_token, hop_of};
 use crate::support::{Machine, Outcome};
 
 fn hook(machine: &Machine, flags: &str, token: &str, tool: &str, input: Value) -> Outcome {
@@ -157,4 +157,55 @@ fn it_blocks_at_its_deadline() {
     let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let _never_closed = child.stdin.take();
     Outcome::from(child.wait_with_output().unwrap()).ends(2, "no decision within");
+}
+
+#[test]
+fn a_panic_blocks_the_call() {
+    let machine = Machine::new();
+    let token = machine.mint("--agent lead --scope * --ttl 1h");
+    let input = r#"{"tool_name":"Bash","tool_input":{}}"#;
+    let mut command = machine.command("hook");
+    Outcome::of(command.env("SUBGRANT_TOKEN", &token), input).ok();
+    // No stack can be this large, so starting the deadline's thread panics.
+    command.env("RUST_MIN_STACK", (usize::MAX / 4).to_string());
+    Outcome::of(&mut command, input).ends(2, "the hook failed inside");
+}
+
+#[test]
+fn a_token_that_is_denied_anyway_learns_nothing_of_the_disk() {
+    let machine = Machine::new();
+    let mint = |terms| machine.mint(&format!("--agent lead {terms}"));
+    let (live, revoked) = (mint("--scope Read --ttl 1h"), mint("--scope Read --ttl 1h"));
+    let (unscoped, expired) = (mint("--scope Bash --ttl 1h"), expired_token(&machine));
+    machine.run(&format!("revoke {}", hop_of(&revoked)), "").ok();
+    let cycle = machine.work().join("cycle");
+    symlink(&cycle, &cycle).unwrap();
+    let service = Service::bare(&machine, "", "");
+    let cases =
+        [(live, "workspace"), (revoked, "revoked"), (unscoped, "scope"), (expired, "expired")];
+    for flags in [String::new(), format!("--verifier {}", service.url)] {
+        for (token, reason) in &cases {
+            let outcome = hook(&machine, &flags, token, "Read", json!({ "file_path": cycle }));
+            assert_eq!(outcome.status, 2);
+            assert_eq!(outcome.stderr.contains("cycle"), *reason == "workspace", "{outcome:?}");
+        }
+    }
+    let rows: Vec<_> =
+        machine.audit().into_iter().filter(|row| row["action"]["scope"] == "Read").collect();
+    let reasons: Vec<_> = rows.iter().map(|row| row["reason"].as_str().unwrap()).collect();
+    assert_eq!(reasons, cases.map(|(_, reason)| reason).repeat(2));
+    assert!(rows.iter().all(|row| row["dry_run"] != true));
+}
+
+#[test]
+fn a_call_with_paths_spends_one_proof_and_one_step() {
+    let machine = Machine::new();
+    let token = machine.mint("--agent lead --scope Read --ttl 1h --bound --steps 1");
+    let key = machine.run("key agent lead", "").ok();
+    let input =
+        json!({ "tool_name": "Read", "tool_input": { "file_path": machine.write("a", "") } });
+    let mut command = machine.command("hook");
+    command.env("SUBGRANT_TOKEN", &token).env("SUBGRANT_AGENT_KEY", &key);
+    Outcome::of(&mut command, input.to_string()).ok();
+    Outcome::of(&mut command, input.to_string()).ends(2, "limit of 1");
 }

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 
 use serde_json::json;
 
-use crate::servers::{CATALOG, Service, eventually, until_closed};
+use crate::servers::{CATALOG, Service, eventually, expired_token, until_closed};
 use crate::support::{Machine, Outcome};
 
 const PAY: &str = r#"{"tool":"pay"}"#;
@@ -103,8 +103,11 @@ fn a_long_body_is_refused_whether_or_not_it_states_its_length() {
 }
 
 #[test]
-fn only_an_authentic_token_has_a_large_body_read() {
-    let (_machine, token, service) = start("");
+fn only_an_authentic_unexpired_token_has_a_large_body_read() {
+    let (machine, token, service) = start("");
+    let answer =
+        until_closed(service.raw(&head(&expired_token(&machine), "content-length: 1000000")));
+    assert!(answer.contains(r#""reason":"expired""#), "{answer}");
     assert!(
         until_closed(service.raw(&head("x", "content-length: 1000000")))
             .starts_with("HTTP/1.1 401")

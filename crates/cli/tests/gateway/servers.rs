@@ -211,3 +211,10 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
 pub fn hop_of(token: &str) -> String {
     subgrant::Token::parse(token).unwrap().id().to_string()
 }
+
+pub fn expired_token(machine: &Machine) -> String {
+    let token = machine.mint("--agent lead --scope * --ttl 1s");
+    let expires = subgrant::Token::parse(&token).unwrap().expires();
+    eventually(|| subgrant::Timestamp::now() >= expires);
+    token
+}

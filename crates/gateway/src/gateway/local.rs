@@ -19,6 +19,8 @@ const LONGEST_NAME: usize = 8 << 10;
 
 pub(crate) struct Local {
     pub verifier: Verifier,
+    /// The same verifier with no audit log, for dry runs that are not decisions.
+    unaudited: Verifier,
     pub metrics: Metrics,
     catalog: ArcSwap<Catalog>,
     paths: Paths,
@@ -31,7 +33,8 @@ type Touched = Result<Vec<String>, Denial>;
 impl Local {
     pub fn new(verifier: Verifier, catalog: Catalog, paths: Paths, reload: Option<Reload>) -> Self {
         let (catalog, reload) = (ArcSwap::from_pointee(catalog), reload.map(Mutex::new));
-        Self { verifier, metrics: Metrics::default(), catalog, paths, reload }
+        let unaudited = verifier.clone().audit(|_| Ok(()));
+        Self { verifier, unaudited, metrics: Metrics::default(), catalog, paths, reload }
     }
 
     /// Catches up with the keyring's and the catalog's files.
@@ -70,7 +73,14 @@ impl Local {
         self.with_facts(call, |facts| {
             let touched = match self.caveats(call) {
                 Ok(caveats) => {
-                    placement.touched_for(Question::new(facts, arguments(call, facts), &caveats))?
+                    let question = Question::new(facts, arguments(call, facts), &caveats);
+                    match placement.touched_for(question) {
+                        Ok(touched) => touched,
+                        Err(question) => match self.screen(call, facts) {
+                            Ok(()) => return Err(question),
+                            Err(denial) => Err(denial),
+                        },
+                    }
                 }
                 Err(denial) => Err(denial),
             };
@@ -133,15 +143,28 @@ impl Local {
     fn decide_here(&self, call: &Call, facts: &Facts<'_>) -> Verdict {
         let paths = LazyLock::new(|| as_the_tool(&self.paths, call, facts.entry.base.as_deref()));
         let named = facts.paths.as_deref().unwrap_or_default();
-        // Only an authentic token has the file system looked at.
         let touched = if facts.touches_paths() {
-            self.verifier
-                .verify(&call.token)
-                .and_then(|_| paths.for_action(named, facts.entry.is_recursive()))
+            self.screen(call, facts)
+                .and_then(|()| paths.for_action(named, facts.entry.is_recursive()))
         } else {
             Ok(Vec::new())
         };
         self.authorize(call, facts, touched, &|path| paths.resolve(path).ok())
+    }
+
+    /// The denial that a call that names paths would get wherever they lead. Resolving them is
+    /// costly and tells what exists, so this comes first. It spends, charges and audits nothing.
+    fn screen(&self, call: &Call, facts: &Facts<'_>) -> Result<(), Denial> {
+        if !facts.touches_paths() {
+            return Ok(());
+        }
+        let token = self.verifier.verify(&call.token)?;
+        let action = described(call, facts).no_paths().dry_run();
+        if token.offers(&action) {
+            self.unaudited.admit(&token, &action)
+        } else {
+            self.unaudited.check(&token, &action).map(drop)
+        }
     }
 
     fn admit(&self, call: &Call) -> Verdict {
@@ -162,9 +185,10 @@ impl Local {
         touched: Touched,
         resolve: subgrant::Resolver<'_>,
     ) -> Verdict {
-        let action = facts.entry.describe(call.in_scope(facts.scope));
-        let action = action.arguments(arguments(call, facts)).resolver(resolve);
-        let touched = self.check_unseen_body(call, facts).and(touched).map_err(|denial| {
+        let action = described(call, facts).resolver(resolve);
+        let touched =
+            touched.and_then(|touched| self.check_unseen_body(call, facts).map(|()| touched));
+        let touched = touched.map_err(|denial| {
             let as_written = facts.paths.iter().fold(action.clone(), Action::paths);
             self.refuse(call, &as_written, denial)
         })?;
@@ -202,6 +226,11 @@ impl Local {
     fn refuse(&self, call: &Call, action: &Action<'_>, denial: Denial) -> Refusal {
         self.verifier.refuse(&call.token, action, denial).into()
     }
+}
+
+/// The action with every fact but where its paths lead.
+fn described<'a>(call: &'a Call, facts: &'a Facts<'_>) -> Action<'a> {
+    facts.entry.describe(call.in_scope(facts.scope)).arguments(arguments(call, facts))
 }
 
 fn arguments<'a>(call: &'a Call, facts: &'a Facts<'_>) -> &'a Arguments {

@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use subgrant::{Arguments, DecisionJson, Reason, Verifier};
+use subgrant::{Arguments, DecisionJson, Reason, Timestamp, Verifier};
 
 use super::message::{bearer, json, problem, with_credentials};
 use super::{body, holder};
@@ -18,7 +18,7 @@ use crate::gateway::remote::{self, Answer, Ask, Listing};
 use crate::gateway::{Local, unavailable};
 use crate::{Call, Gateway, Refusal};
 
-/// The most that is read from a caller whose token has not been seen to be authentic.
+/// The most that is read from a caller whose token is not authentic, or has expired.
 const STRANGERS_BYTES: u64 = 64 << 10;
 
 /// Either way, a response.
@@ -99,22 +99,32 @@ pub(super) async fn read<T: DeserializeOwned>(
     let (head, body) = request.into_parts();
     let token = bearer(&head.headers);
     let is_small = body.size_hint().upper().is_some_and(|bytes| bytes <= STRANGERS_BYTES);
-    let why = if is_small || verifier(gateway)?.verify(token).is_ok() {
-        match parse(&body::read(body).await?) {
+    let unread = if is_small { None } else { why_unread(verifier(gateway)?, token) };
+    let (reason, why) = match unread {
+        Some(refusal) => refusal,
+        None => match parse(&body::read(body).await?) {
             Ok(value) => return Ok((head.headers, value)),
-            Err(why) => why,
-        }
-    } else {
-        "it was not read".into()
+            Err(why) => {
+                (Reason::Argument, format!("the body is not what this endpoint takes: {why}"))
+            }
+        },
     };
-    let why = format!("the body is not what this endpoint takes: {why}");
-    let call = Call::request(token, head.uri.path()).refused(Reason::Argument, why);
+    let call = Call::request(token, head.uri.path()).refused(reason, why);
     Err(match gateway.decide_async(&call).await {
         Err(refusal) if refusal.reason == Some(Reason::Argument) => {
             json(StatusCode::BAD_REQUEST, &*refusal)
         }
         verdict => verdict.map(|_| StatusCode::BAD_REQUEST).into_response(),
     })
+}
+
+/// Why a large body is not worth reading for this token, if it is not.
+fn why_unread(verifier: &Verifier, token: &str) -> Option<(Reason, String)> {
+    match verifier.verify(token).map(|verified| verified.token().expires()) {
+        Ok(expires) if Timestamp::now() < expires => None,
+        Ok(expires) => Some((Reason::Expired, format!("it expired at {expires}"))),
+        Err(denial) => Some((denial.reason(), "the body was not read".into())),
+    }
 }
 
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
