@@ -8,6 +8,8 @@ mod call;
 pub mod ledger;
 mod memory;
 
+use std::path::Path;
+
 pub use agent::Agent;
 pub use call::{
     Attempt, Call, Cause, Chain, Counter, Gate, HopRow, HopTerms, NONCE_BYTES, Nonce, Verdict,
@@ -58,6 +60,11 @@ pub trait Store: Send + Sync {
 
     /// For a verifier: the row of each hop from the root down to `hop`; a default one if it has none.
     fn usage(&self, hop: &HopId) -> Result<Vec<HopRow>, StoreError>;
+
+    /// The file that it is kept in, which no agent's tool may touch.
+    fn file(&self) -> Option<&Path> {
+        None
+    }
 
     /// Whether an operation may wait for a disk or a network.
     fn may_block(&self) -> bool {

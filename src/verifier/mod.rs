@@ -125,6 +125,11 @@ impl Verifier {
         self.audience.as_deref().unwrap_or_default()
     }
 
+    /// Its store; none if it is stateless.
+    pub fn store(&self) -> Option<&dyn Store> {
+        self.store.as_deref()
+    }
+
     /// Whether a decision may wait for a disk or a network, and so belongs off an async runtime.
     pub fn may_block(&self) -> bool {
         self.store.as_ref().is_some_and(|store| store.may_block())

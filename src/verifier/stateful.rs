@@ -162,7 +162,7 @@ impl Verifier {
     }
 
     pub(super) fn store_for(&self, what: &str) -> Result<&dyn Store, Denial> {
-        self.store.as_deref().ok_or_else(|| store_required(what))
+        self.store().ok_or_else(|| store_required(what))
     }
 
     #[inline]

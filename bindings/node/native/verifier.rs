@@ -224,6 +224,7 @@ impl Shared {
     fn paths(&self) -> Fallible<Paths> {
         let paths =
             Home::from_env().map_or_else(|_| Ok(Paths::of_this_process()), |home| home.paths())?;
+        let paths = paths.protect_store(self.verifier.store().and_then(|store| store.file()))?;
         let keyring = self.keyring.file().map(KeyringFile::path);
         let own =
             self.settings.protect.iter().chain(&self.settings.audit_log).map(PathBuf::as_path);

@@ -117,6 +117,7 @@ impl Setup {
         for file in &self.own_files {
             paths = paths.protect(file)?;
         }
+        let paths = paths.protect_store(self.verifier.store().and_then(|store| store.file()))?;
         // `open` takes `~` for a folder's name, and `expanduser` does not.
         Ok(paths.user_home(None))
     }

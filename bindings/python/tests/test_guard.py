@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from pydantic import AnyUrl, BaseModel, Field
-from subgrant import DeniedError, Holder, Pending, Verifier, guard, use
+from subgrant import DeniedError, Holder, Pending, Store, Verifier, guard, use
 
 
 def reason(tool, *args, **kwargs):
@@ -91,6 +91,14 @@ def test_every_path_and_under_rule_is_resolved(mint, verifier, tmp_path):
 def test_no_token_reaches_the_home_folder(mint, touch):
     with use(mint()):
         assert reason(touch, Path(os.environ["SUBGRANT_HOME"], "keyring.json")) == "workspace"
+
+
+def test_no_token_reaches_a_store_kept_elsewhere(keyring, mint, tmp_path):
+    verifier = Verifier(keyring, Store.sqlite(tmp_path / "elsewhere.db"))
+    write = guard(verifier, scope="write", paths=["path"])(lambda path: None)
+    with use(mint()):
+        assert reason(write, tmp_path / "elsewhere.db-wal") == "workspace"
+        assert reason(write, tmp_path / "elsewhere.txt") is None
 
 
 def test_undeclared_paths_deny_under_a_workspace(mint, verifier, tmp_path):

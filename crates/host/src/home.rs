@@ -91,9 +91,6 @@ impl Home {
         let paths =
             Paths::of_this_process().protect(&self.folder)?.protect(self.keyring_file().path())?;
         let store = self.store_url.as_deref().and_then(subgrant_store::sqlite_path);
-        let mut files = store.into_iter().flat_map(|store| {
-            ["", "-wal", "-shm", "-journal"].map(|suffix| format!("{store}{suffix}"))
-        });
-        files.try_fold(paths, |paths, file| paths.protect(file.as_ref()))
+        paths.protect_store(store.map(Path::new))
     }
 }

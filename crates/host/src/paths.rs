@@ -60,6 +60,19 @@ impl Paths {
         Ok(self)
     }
 
+    /// Protects an SQLite store, if there is one, and the files that SQLite keeps beside it.
+    ///
+    /// # Errors
+    /// If one has no real path.
+    pub fn protect_store(self, store: Option<&Path>) -> Result<Self, Error> {
+        let Some(store) = store else { return Ok(self) };
+        ["", "-wal", "-shm", "-journal"].iter().try_fold(self, |paths, suffix| {
+            let mut file = store.as_os_str().to_owned();
+            file.push(suffix);
+            paths.protect(file.as_ref())
+        })
+    }
+
     /// The real paths that an action touches by naming these. One that ends in a symlink gives
     /// two: where the link leads, and where it lies, since a move or a delete acts on the link.
     ///

@@ -123,6 +123,10 @@ fn run<T>(
 }
 
 impl Store for SqliteStore {
+    fn file(&self) -> Option<&Path> {
+        Some(&self.path)
+    }
+
     fn revoke(&self, hop: &HopId) -> Result<(), StoreError> {
         self.transact(Access::Sync, |rows, _| ledger::revoke(rows, hop))
     }
