@@ -170,6 +170,11 @@ impl Denial {
         Self(Box::new(Details { reason, why: why.into(), cause: None, pending: None }))
     }
 
+    /// The denial of a call that would have been allowed, had its audit record been kept.
+    pub fn unrecorded(error: &std::io::Error) -> Self {
+        Self::new(Reason::AuditUnavailable, format!("the call could not be recorded: {error}"))
+    }
+
     /// The stable word for why.
     pub fn reason(&self) -> Reason {
         self.0.reason

@@ -312,10 +312,7 @@ impl Verifier {
         if let Some(Err(error)) = self.audit.as_ref().map(|hook| hook(&record))
             && outcome.is_ok()
         {
-            let denial = Denial::new(
-                Reason::AuditUnavailable,
-                format!("the call could not be recorded: {error}"),
-            );
+            let denial = Denial::unrecorded(&error);
             (record.decision, record.reason) = (denial.status(), Some(denial.reason()));
             outcome = Err(denial);
         }

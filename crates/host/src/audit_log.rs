@@ -4,11 +4,11 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use subgrant::audit::Record;
 
-use crate::{create_private_folder, folder_of};
+use crate::{audit_batch, create_private_folder, folder_of};
 
 /// Appends records to a file that any number of threads and processes may share.
 ///
@@ -27,7 +27,8 @@ impl AuditLog {
 
     /// The hook for [`Verifier::audit`](subgrant::Verifier::audit).
     pub fn into_hook(self) -> impl Fn(&Record) -> io::Result<()> + Send + Sync + 'static {
-        move |record| self.append(record)
+        let log = Arc::new(self);
+        move |record| audit_batch::record(&log, record)
     }
 
     /// Writes one line. When this returns, the line outlives the process.
@@ -35,12 +36,12 @@ impl AuditLog {
     /// # Errors
     /// If it could not be written whole. The next call opens the file afresh.
     pub fn append(&self, record: &Record) -> io::Result<()> {
-        // The first newline is written only to close a line that a crash or a full disk tore.
-        let mut line = Vec::with_capacity(2048);
-        line.push(b'\n');
-        serde_json::to_writer(&mut line, record)?;
-        line.push(b'\n');
+        let mut lines = Lines::new();
+        lines.push(record)?;
+        self.write(&lines)
+    }
 
+    pub(crate) fn write(&self, lines: &Lines) -> io::Result<()> {
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         loop {
             let mut log = open.take().map_or_else(|| OpenLog::at(&self.path), Ok)?;
@@ -48,7 +49,7 @@ impl AuditLog {
             log.file.lock()?;
             match fs::metadata(&self.path) {
                 Ok(now) if identity(&now) == log.identity => {
-                    log.write(&line, now.len())?;
+                    log.write(&lines.0, now.len())?;
                     log.file.unlock()?;
                     *open = Some(log);
                     return Ok(());
@@ -57,6 +58,23 @@ impl AuditLog {
                 _ => {}
             }
         }
+    }
+}
+
+/// Whole lines, behind a newline that is written only to close a line that a crash or a full disk tore.
+pub(crate) struct Lines(Vec<u8>);
+
+impl Lines {
+    pub fn new() -> Self {
+        let mut bytes = Vec::with_capacity(2048);
+        bytes.push(b'\n');
+        Self(bytes)
+    }
+
+    pub fn push(&mut self, record: &Record) -> io::Result<()> {
+        let written = serde_json::to_writer(&mut self.0, record);
+        self.0.push(b'\n');
+        Ok(written?)
     }
 }
 

@@ -2,6 +2,7 @@
 //! file, the audit log, real paths and text files. The command line, the gateway and the
 //! bindings share it; the library itself does no I/O.
 
+mod audit_batch;
 mod audit_log;
 mod followed;
 mod home;
@@ -11,6 +12,7 @@ mod text;
 
 use std::path::{Path, PathBuf};
 
+pub use audit_batch::{Unwritten, defer_audit};
 pub use audit_log::AuditLog;
 pub use followed::FollowedKeyring;
 pub use home::Home;

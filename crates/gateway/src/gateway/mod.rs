@@ -10,8 +10,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde_json::Value;
-use subgrant::{ToolOutcome, Verifier};
-use subgrant_host::Paths;
+use subgrant::{Denial, ToolOutcome, Verifier};
+use subgrant_host::{Paths, defer_audit};
 use zeroize::Zeroizing;
 
 pub(crate) use self::local::Local;
@@ -70,8 +70,15 @@ impl Gateway {
     /// # Errors
     /// The refusal, if the call may not go ahead.
     pub async fn decide_async(&self, call: &Call) -> Verdict {
-        if let Some(verdict) = self.local().and_then(|local| local.decide_if_quick(call)) {
-            return verdict;
+        let (quick, row) =
+            defer_audit(|| self.local().and_then(|local| local.decide_if_quick(call)));
+        if let Some(verdict) = quick {
+            // Calls that are ready decide meanwhile, and all their rows go in one write.
+            tokio::task::yield_now().await;
+            let written = row.write();
+            return verdict.and_then(|permit| {
+                written.and(Ok(permit)).map_err(|error| Denial::unrecorded(&error).into())
+            });
         }
         let call = call.clone();
         self.off_runtime(move |gateway| gateway.decide(&call)).await
@@ -152,7 +159,7 @@ impl Gateway {
 
 /// Nothing was decided, and asking again may help.
 pub(crate) fn unavailable(why: impl Into<String>) -> Refusal {
-    subgrant::Denial::new(subgrant::Reason::StoreUnavailable, why).into()
+    Denial::new(subgrant::Reason::StoreUnavailable, why).into()
 }
 
 impl fmt::Debug for Gateway {

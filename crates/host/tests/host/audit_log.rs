@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use subgrant::audit::Record;
 use subgrant::{Action, Decision, Grant, Keyring, Reason, Verifier};
-use subgrant_host::AuditLog;
+use subgrant_host::{AuditLog, defer_audit};
 
 /// Decides calls in a scope, each with a row in the log at `path`.
 fn caller(path: &Path) -> impl Fn(&str) -> Decision + use<> {
@@ -64,4 +64,26 @@ fn a_call_with_no_row_is_denied_until_the_log_is_back() {
     assert_eq!(call("Read").unwrap_err().reason(), Reason::AuditUnavailable);
     fs::remove_dir(&path).unwrap();
     call("Read").unwrap();
+}
+
+#[test]
+fn deferred_rows_share_one_write_and_its_failure() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("audit.jsonl");
+    let call = caller(&path);
+    let defer = |scope| defer_audit(|| call(scope)).1;
+
+    fs::create_dir(&path).unwrap();
+    let [first, second] = ["lost", "lost too"].map(defer);
+    assert!(first.write().is_err());
+    fs::remove_dir(&path).unwrap();
+    assert!(second.write().is_err());
+
+    let [first, _second] = ["a", "b"].map(defer);
+    assert!(!path.exists());
+    first.write().unwrap();
+    assert_eq!(scopes(&fs::read_to_string(&path).unwrap()), ["a", "b"]);
+    drop(defer("abandoned"));
+    call("at once").unwrap();
+    assert_eq!(scopes(&fs::read_to_string(&path).unwrap()), ["a", "b", "abandoned", "at once"]);
 }
