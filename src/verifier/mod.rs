@@ -186,8 +186,10 @@ impl Verifier {
     /// Denies an action for a reason of the caller's own, such as a tool that it does not know,
     /// and audits that like any other decision. A token that fails to verify is the reason instead.
     pub fn refuse(&self, token: &str, action: &Action<'_>, denial: Denial) -> Denial {
-        let decision =
-            self.with_text(token, action, |chain, _| Err(denial.clone().at_last(chain.hops)));
+        let decision = self.with_text(token, action, |chain, _| {
+            // One from a dry run already names its hop.
+            Err(denial.clone().at(chain.hops, denial.depth().unwrap_or(chain.hops.len() - 1)))
+        });
         decision.err().unwrap_or(denial)
     }
 

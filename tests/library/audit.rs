@@ -210,3 +210,11 @@ fn a_credential_in_the_wrong_place_reaches_no_error_denial_or_record() {
     assert!(!text::holds_credential(&format!("subg1_{}", "a".repeat(42))));
     assert!(text::holds_credential(&format!("subg1_{}", "a".repeat(43))));
 }
+
+#[test]
+fn a_refusal_keeps_the_hop_that_a_dry_run_named() {
+    let verifier = Verifier::stateless(&keyring()).clock(start);
+    let child = mint(lead().scopes(["Bash"])).delegate(to("worker")).unwrap().expose();
+    let denial = verifier.authorize(&child, &read().dry_run()).unwrap_err();
+    assert_eq!(verifier.refuse(&child, &read(), denial).depth(), Some(0));
+}
