@@ -9,7 +9,6 @@ use crate::RECEIPT_KEY;
 use crate::policy::{self, Allowed, Awaited, Caller, Expected, Policy};
 use crate::raw::Object;
 use crate::rpc::Id;
-use crate::waiting::Waiting;
 
 /// The members of a result that a receipt covers. Clients add and drop the others.
 const RECEIPTED: [&str; 4] = ["content", "structuredContent", "contents", "messages"];
@@ -21,13 +20,17 @@ pub(crate) fn answered(message: &Object<'_>) -> Option<Id> {
 
 impl Policy {
     /// What the client gets of a server's message: nothing, if it is not a JSON object or answers
-    /// no request that is waiting.
-    pub(crate) fn answer(&self, waiting: &Waiting<Awaited>, text: String) -> Option<String> {
+    /// a request that `take` does not give.
+    pub(crate) fn answer(
+        &self,
+        text: String,
+        take: impl FnOnce(&Id) -> Option<Awaited>,
+    ) -> Option<String> {
         let mut message = Object::parse(&text)?;
         let Some(id) = answered(&message) else {
             return message.raw("result").is_none().then_some(text);
         };
-        let awaited = waiting.take(&id)?;
+        let awaited = take(&id)?;
         let Some(mut result) = message.object("result") else { return Some(text) };
         match self.edit(&awaited, &mut result) {
             Ok(false) => Some(text),

@@ -10,6 +10,7 @@ use serde_json::Value;
 use subgrant::text::holds_credential;
 
 use crate::message::{Flaw, Message};
+use crate::mirror::Mirror;
 use crate::rpc;
 
 pub(crate) const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
@@ -60,12 +61,16 @@ pub(crate) fn is_stateless(headers: &HeaderMap) -> bool {
 }
 
 /// A server, or a balancer before it, may act on the headers alone.
-pub(crate) fn check_against(headers: &HeaderMap, message: &Message) -> Result<(), Flaw> {
+pub(crate) fn check_against(
+    headers: &HeaderMap,
+    message: &Message,
+    mirror: &Mirror,
+) -> Result<(), Flaw> {
     let agrees = |name: &HeaderName, text: &str| match name {
         name if name == METHOD => message.method_name() == Some(text),
         name if name == NAME => message.name() == Some(text),
         name if name.as_str().starts_with(PARAM_PREFIX) => {
-            contains(&message.params()["arguments"], text)
+            mirror.argument(message, name).is_some_and(|argument| spells(text, argument))
         }
         _ => true,
     };
@@ -77,15 +82,13 @@ pub(crate) fn check_against(headers: &HeaderMap, message: &Message) -> Result<()
     })
 }
 
-/// Whether `text` spells some argument. Which one a header stands for, only the server knows.
-fn contains(argument: &Value, text: &str) -> bool {
+fn spells(text: &str, argument: &Value) -> bool {
     match argument {
-        Value::Object(members) => members.values().any(|member| contains(member, text)),
         Value::String(string) => string == text,
         Value::Bool(bool) => text.parse() == Ok(*bool),
         Value::Number(number) if number.is_f64() => number.as_f64() == text.parse().ok(),
         Value::Number(number) => number.to_string() == text,
-        Value::Null | Value::Array(_) => false,
+        Value::Null | Value::Array(_) | Value::Object(_) => false,
     }
 }
 

@@ -8,8 +8,9 @@
 //! | [`router`] | Streamable HTTP | Streamable HTTP |
 //! | [`front`] | stdio | a [`router`] elsewhere, which applies the policy |
 //!
-//! Messages stay JSON throughout. `rmcp` is not used because it reads them into its own types,
-//! which drop the members that they do not know and cannot show that a key was repeated.
+//! Messages stay JSON throughout. `rmcp` is not used because it reads them into its own types:
+//! `CallToolRequestParams` drops a member that it does not know, and keeps `arguments` in a
+//! `serde_json::Map`, where the last of two equal keys wins. The proxy must refuse both.
 
 mod agent;
 mod answer;
@@ -21,6 +22,7 @@ pub mod limits;
 mod lines;
 mod message;
 mod method;
+mod mirror;
 mod owners;
 mod policy;
 mod raw;

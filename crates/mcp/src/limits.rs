@@ -1,7 +1,12 @@
 //! The proxy's stated limits.
 
+use std::time::Duration;
+
 /// Bytes in a message from a client.
 pub const REQUEST_BYTES: usize = subgrant::limits::JSON_BYTES;
+/// Bytes in a message that is read before its token is known to stand, so that a denial can name
+/// the call.
+pub const UNCHECKED_BYTES: u64 = 64 << 10;
 /// Bytes in a message from a server.
 pub const RESPONSE_BYTES: usize = 64 << 20;
 /// Bytes in a request's id.
@@ -14,7 +19,10 @@ pub const WAITING: usize = 1_024;
 pub const ABANDONED: usize = 65_536;
 /// The latest events of a session from which a stream may be resumed.
 pub const RESUMABLE_EVENTS: usize = 1_024;
-/// Bytes that record who owns which session; as many again for tasks, and for request states.
+/// How long a request whose connection has closed waits for its stream to be resumed.
+pub const RESUMABLE_FOR: Duration = Duration::from_secs(600);
+/// Bytes that record who owns which session. Tasks, request states and the requests that wait to
+/// be resumed each have as many again.
 pub const OWNERSHIP_BYTES: usize = 64 << 20;
 
 pub(crate) const RESPONSE_TOO_LONG: &str = "the server sent a message longer than 64 MiB";

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use subgrant::text::{holds_credential, quote};
 use subgrant::{Arguments, Reason};
-use subgrant_gateway::Call;
+use subgrant_gateway::{Call, Kind};
 
 use crate::method::Method;
 use crate::rpc::{self, Id};
@@ -82,6 +82,10 @@ impl Message {
 
     pub(crate) fn method_name(&self) -> Option<&str> {
         self.value["method"].as_str()
+    }
+
+    pub(crate) fn lists_tools(&self) -> bool {
+        self.method == Some(Method::List(Kind::Tool))
     }
 
     fn audit_name(&self) -> &str {

@@ -1,9 +1,8 @@
 //! Decides which of a client's messages reach the server, whatever the transport.
 
-use std::sync::Arc;
-
 use axum::http::StatusCode;
-use serde_json::json;
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
 use subgrant::text::quote;
 use subgrant::{DecisionJson, Reason};
 use subgrant_gateway::{Call, Gateway, Kind, Refusal};
@@ -13,7 +12,7 @@ use crate::message::{Flaw, Message, Rejected};
 use crate::method::Method;
 use crate::owners::{Owner, Owners};
 use crate::rpc::{self, Id};
-use crate::waiting::Waiting;
+use crate::waiting::{Ticket, Waiting};
 use crate::{DECISION_KEY, limits};
 
 /// Who sent a message. Nothing here is fact until the gateway has decided.
@@ -27,6 +26,10 @@ pub(crate) struct Caller {
 }
 
 impl Caller {
+    fn bytes(&self) -> usize {
+        self.token.len() + self.proofs.iter().chain(&self.approval).map(String::len).sum::<usize>()
+    }
+
     fn sign(&self, calls: Vec<Call>) -> Vec<Call> {
         let mut proofs = self.proofs.iter().flat_map(|proofs| proofs.split(' ')).map(str::to_owned);
         let sign = |call: Call| call.proof(proofs.next()).approval(self.approval.clone());
@@ -38,6 +41,18 @@ impl Caller {
 pub(crate) struct Awaited {
     pub(crate) caller: Caller,
     pub(crate) result: Expected,
+}
+
+impl Awaited {
+    /// About how much memory it holds.
+    pub(crate) fn bytes(&self) -> usize {
+        match &self.result {
+            Expected::Outcome(allowed) | Expected::TaskState(allowed) => {
+                self.caller.bytes() + allowed.bytes
+            }
+            _ => self.caller.bytes(),
+        }
+    }
 }
 
 pub(crate) enum Expected {
@@ -54,15 +69,16 @@ pub(crate) enum Expected {
 #[derive(Clone)]
 pub(crate) struct Allowed {
     pub(crate) call: Call,
+    /// About how much memory it holds.
     pub(crate) bytes: usize,
     /// Equal for all the rounds of one call.
-    fingerprint: Arc<str>,
+    fingerprint: [u8; 32],
 }
 
 impl Allowed {
     /// Names a `requestState` that the server handed to this owner for this call.
     pub(crate) fn round(&self, owner: &Owner, state: &str) -> String {
-        format!("{owner:?} {} {state}", self.fingerprint)
+        format!("{owner:?} {:?} {state}", self.fingerprint)
     }
 }
 
@@ -102,7 +118,7 @@ impl Policy {
         caller: &Caller,
         waiting: &Waiting<Awaited>,
         message: &Message,
-    ) -> Result<(), Stop> {
+    ) -> Result<Option<Ticket>, Stop> {
         let calls = caller.sign(message.calls(&caller.token));
         let reject = |flaw| self.reject(caller, message.rejected(flaw));
         let result = self.expect(caller, message, &calls[0]).map_err(reject)?;
@@ -110,13 +126,11 @@ impl Policy {
         for call in &calls {
             self.gateway.decide(call).map_err(|refusal| denial(message, &refusal))?;
         }
-        if let Some(id) = &message.id {
-            waiting.add(id, Awaited { caller: caller.clone(), result }).map_err(reject)?;
-        }
-        if let Some(cancelled) = message.cancels() {
+        if let Some(cancelled) = message.cancels().and_then(|id| waiting.ticket(&id)) {
             waiting.abandon(&cancelled);
         }
-        Ok(())
+        let awaited = Awaited { caller: caller.clone(), result };
+        message.id.as_ref().map(|id| waiting.add(id, awaited)).transpose().map_err(reject)
     }
 
     /// Decides on a request of the transport's own, which carries no message.
@@ -174,8 +188,11 @@ impl Policy {
         let params = message.params();
         let allowed = Allowed {
             call: call.clone(),
-            bytes: caller.token.len() + 2 * message.text().len(),
-            fingerprint: format!("{:?} {}", message.name(), params["arguments"]).into(),
+            bytes: caller.bytes()
+                + message.name().map_or(0, str::len)
+                + members_bytes(call.arguments().as_map()),
+            fingerprint: Sha256::digest(format!("{:?} {}", message.name(), params["arguments"]))
+                .into(),
         };
         let is_known =
             |state| self.rounds.get(&allowed.round(&caller.owner, state), &caller.owner).is_some();
@@ -186,6 +203,30 @@ impl Policy {
             _ => Ok(allowed),
         }
     }
+}
+
+/// The memory that an object's members hold once parsed, which can be many times their text.
+fn members_bytes(members: &Map<String, Value>) -> usize {
+    // A tree's nodes have room for eleven members, and all but the first hold five or more.
+    const NODE: usize = 12 * size_of::<(String, Value)>();
+    let held = members.iter().map(|(name, value)| allocated(name.len()) + value_bytes(value));
+    members.len().div_ceil(5) * NODE + held.sum::<usize>()
+}
+
+fn value_bytes(value: &Value) -> usize {
+    match value {
+        Value::Object(members) => members_bytes(members),
+        Value::Array(elements) => {
+            allocated(size_of_val(&elements[..])) + elements.iter().map(value_bytes).sum::<usize>()
+        }
+        Value::String(text) => allocated(text.len()),
+        Value::Null | Value::Bool(_) | Value::Number(_) => 0,
+    }
+}
+
+/// With an allocator's header and rounding.
+fn allocated(bytes: usize) -> usize {
+    bytes + 32
 }
 
 /// Whether the reason is that nobody is known to be calling.

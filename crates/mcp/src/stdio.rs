@@ -47,7 +47,7 @@ pub fn wrap(agent: Agent, command: Command) -> Result<(), Error> {
     // A client that has closed its input still gets the answers that it is owed.
     while first == Side::Client
         && endings.recv_timeout(EXIT_GRACE).is_err_and(|error| error == RecvTimeoutError::Timeout)
-        && !proxy.waiting.ids().is_empty()
+        && !proxy.waiting.tickets().is_empty()
     {}
     let why = match server.stop() {
         Some(status) => format!("the server has ended ({status})"),
@@ -90,14 +90,15 @@ impl Proxy {
             self.policy.reject(&caller, rejected)
         })?;
         let caller = self.agent.caller(|token| message.calls(token));
-        self.policy.pass(&caller, &self.waiting, &message).map(|()| message)
+        self.policy.pass(&caller, &self.waiting, &message).map(|_| message)
     }
 
     fn relay_answers(&self, server: ChildStdout) -> io::Result<Side> {
         for line in lines::read(server, limits::RESPONSE_BYTES) {
             match line {
                 Ok(line) => {
-                    let answer = self.policy.answer(&self.waiting, raw::into_text(line));
+                    let take = |id: &_| self.waiting.take(&self.waiting.ticket(id)?);
+                    let answer = self.policy.answer(raw::into_text(line), take);
                     answer.map_or(Ok(()), lines::to_client)?;
                 }
                 // There is no telling which request it answered.
@@ -109,10 +110,12 @@ impl Proxy {
 
     /// Answers every waiting request with an error, and says how many there were.
     fn fail_all(&self, why: &str) -> io::Result<usize> {
-        let mut ids = self.waiting.ids();
-        ids.retain(|id| self.waiting.abandon(id));
-        ids.iter().try_for_each(|id| lines::to_client(rpc::failure(Some(id), why)))?;
-        Ok(ids.len())
+        let mut failed = self.waiting.tickets();
+        failed.retain(|ticket| self.waiting.abandon(ticket));
+        failed
+            .iter()
+            .try_for_each(|ticket| lines::to_client(rpc::failure(Some(&ticket.id), why)))?;
+        Ok(failed.len())
     }
 }
 

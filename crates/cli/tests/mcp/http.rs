@@ -55,6 +55,15 @@ impl Scene {
         }
     }
 
+    fn open_session(&self, token: &str) -> String {
+        self.post(token, &[], request(0, "initialize", json!({}))).session
+    }
+
+    fn resume(&self, token: &str, session: &str, event: &str) -> Answer {
+        let headers = [("mcp-session-id", session), ("last-event-id", event)];
+        self.send("GET", token, &headers, String::new())
+    }
+
     fn post(&self, token: &str, headers: &[(&str, &str)], message: impl ToString) -> Answer {
         self.send("POST", token, headers, message.to_string())
     }
@@ -68,15 +77,14 @@ fn echo() -> Value {
 fn a_session_is_its_own_agents_alone() {
     let scene = Scene::new("");
     let [owner, twin] = scene.twins();
-    let id = scene.post(&owner, &[], request(0, "initialize", json!({}))).session;
+    let id = scene.open_session(&owner);
     let session = [("mcp-session-id", id.as_str())];
     for other in [&twin, &scene.lead] {
         assert_eq!(scene.post(other, &session, echo()).status, 404);
         assert_eq!(scene.send("GET", other, &session, String::new()).status, 404);
         assert_eq!(scene.send("DELETE", other, &session, String::new()).status, 404);
     }
-    let resumed = [session[0], ("last-event-id", "17")];
-    assert_eq!(scene.send("GET", &owner, &resumed, String::new()).status, 400);
+    assert_eq!(scene.resume(&owner, &id, "17").status, 400);
     assert_eq!(scene.send("GET", &twin, &[], String::new()).status, 405);
     let cancel =
         json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}});
@@ -115,6 +123,87 @@ fn a_task_is_its_own_agents_alone_and_ends_in_a_receipt() {
     assert!(receipt(&scene.lead, &owner, "task", json!({}), result).gave(&done));
     let result = &ask(&owner, "tasks/get", json!({"taskId": "task-1"}))["result"]["result"];
     assert!(receipt(&scene.lead, &owner, "modern_task", json!({}), result).gave(&done));
+}
+
+#[test]
+fn a_replayed_answer_does_not_pass_for_a_later_request_with_its_id() {
+    let scene = Scene::new("");
+    let [worker, _] = scene.twins();
+    let id = scene.open_session(&worker);
+    let session = [("mcp-session-id", id.as_str())];
+    scene.post(&worker, &session, call(1, "detach", json!({"text": "all pass"})));
+    assert_eq!(outcome(&scene.resume(&worker, &id, "0").json["result"]), "all pass");
+
+    let later = json!({"text": "two fail"});
+    scene.post(&worker, &session, call(1, "detach", later.clone()));
+    assert_eq!(scene.resume(&worker, &id, "0").status, 400);
+    let unasked = scene.send("GET", &worker, &session, String::new());
+    assert_eq!((unasked.status, unasked.json), (200, Value::Null));
+    let posted = [session[0], ("last-event-id", "1")];
+    assert_eq!(scene.post(&worker, &posted, call(2, "echo", json!({}))).status, 400);
+
+    let result = &scene.resume(&worker, &id, "1").json["result"];
+    assert_eq!(outcome(result), "two fail");
+    let receipt = receipt(&scene.lead, &worker, "detach", later, result);
+    assert!(receipt.gave(&json!({"content": result["content"]})));
+}
+
+#[test]
+fn what_waits_is_counted_as_parsed_and_costs_no_other_agent_its_own() {
+    let scene = Scene::new("");
+    // Under 1 MiB as text, and over 64 MiB once parsed.
+    let bulk = json!(vec![json!({"a": 0}); 110_000]);
+    let [quiet, greedy] = scene.twins();
+    let [quiet, greedy] = [(quiet, json!(0)), (greedy, bulk)].map(|(token, bulk)| {
+        let id = scene.open_session(&token);
+        for (number, tool) in [(1, "detach"), (2, "task")] {
+            let message = call(number, tool, json!({"text": "kept", "bulk": bulk}));
+            assert_eq!(scene.post(&token, &[("mcp-session-id", &id)], message).status, 200);
+        }
+        (token, id)
+    });
+    let task = |token, id| scene.post(token, &[], request(1, "tasks/get", json!({"taskId": id})));
+    assert_eq!(scene.resume(&greedy.0, &greedy.1, "1").status, 400);
+    assert_eq!(task(&greedy.0, "task-1").json["error"]["code"], -32602);
+    assert_eq!(outcome(&scene.resume(&quiet.0, &quiet.1, "0").json["result"]), "kept");
+    assert_eq!(task(&quiet.0, "task-0").json["result"]["status"], "completed");
+}
+
+#[test]
+fn a_param_header_must_repeat_its_own_argument() {
+    let scene = Scene::new("");
+    let statuses = |tool, arguments: Value| {
+        ["us", "eu"].map(|region| {
+            let message = call(1, tool, arguments.clone());
+            scene.post(&scene.lead, &[("mcp-param-region", region)], message).status
+        })
+    };
+    assert_eq!(statuses("echo", json!({"region": "us", "note": "eu"})), [200, 400]);
+    assert_eq!(statuses("echo", json!({"note": {"region": "eu"}})), [400, 400]);
+    scene.post(&scene.lead, &[], request(1, "tools/list", json!({"cursor": "marked"})));
+    assert_eq!(statuses("route", json!({"zone": "us", "region": "eu"})), [200, 400]);
+}
+
+#[test]
+fn a_long_message_is_not_read_for_a_token_that_no_longer_stands() {
+    let scene = Scene::new("");
+    let expired = ["", "--bound"]
+        .map(|bound| scene.machine.mint(&format!("--agent a --scope echo --ttl 1s {bound}")));
+    let [revoked, standing] = scene.twins();
+    revoke(&scene.machine, &revoked);
+    let long = call(1, "echo", json!({"text": "x".repeat(66_000)}));
+    assert_eq!(outcome(&scene.post(&standing, &[], &long).json["result"]), "echo");
+    assert_eq!(outcome(&scene.post(&revoked, &[], echo()).json["result"]), "revoked");
+
+    let last = expired[1].parse::<subgrant::Token>().unwrap().expires();
+    eventually(|| subgrant::Timestamp::now() > last);
+    for (token, reason) in
+        [(&revoked, "revoked"), (&expired[0], "expired"), (&expired[1], "expired")]
+    {
+        let Answer { status, json, .. } = scene.post(token, &[], &long);
+        assert_eq!((status, &json["id"]), (401, &Value::Null), "the id was read");
+        assert_eq!(json["error"]["data"]["reason"], reason);
+    }
 }
 
 #[test]

@@ -1,8 +1,6 @@
 //! A stdio server that stands for a gateway elsewhere, so that a stock client can use a bound
 //! token or a renewed one. It adds the credentials and decides nothing.
 
-mod mirror;
-
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::thread;
@@ -18,9 +16,9 @@ use tokio::sync::{Mutex, mpsc};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
-use self::mirror::Mirror;
 use crate::http::{END_SESSION, OPEN_STREAM};
 use crate::message::INITIALIZED;
+use crate::mirror::Mirror;
 use crate::raw::Object;
 use crate::rpc::{self, Id};
 use crate::upstream::{Content, Reply};
@@ -114,7 +112,9 @@ impl Front {
         }
         if let Some(id) = &message.id {
             let answer = answer.unwrap_or_else(|error| rpc::failure(Some(id), error));
-            self.mirror.learn(&message, &answer);
+            if message.lists_tools() {
+                self.mirror.learn(&answer);
+            }
             lines::to_client(answer)?;
         }
         Ok(())

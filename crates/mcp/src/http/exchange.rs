@@ -13,12 +13,13 @@ use sse_core::{MessageEvent, SseEvent};
 use subgrant::Timestamp;
 use tokio::time::timeout;
 
+use super::pending::Pending;
 use super::session::Session;
 use super::{Incoming, Proxy, json_response};
 use crate::owners::Owner;
 use crate::rpc::{self, Id};
 use crate::upstream::{Content, Events, Reply};
-use crate::{Error, Message, blocking, headers, method, raw};
+use crate::{Error, blocking, headers, raw};
 
 /// A quiet stream gets a comment this often, so that nothing on the way takes it for dead.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
@@ -30,9 +31,9 @@ pub(super) struct Exchange {
     session: Arc<Session>,
     session_id: Option<String>,
     owner: Owner,
-    request: Option<Id>,
-    /// Whether it only listens, and so must end when the token does.
-    is_endless: bool,
+    /// The only request that this reply may answer. An id would not do: a resumed stream can
+    /// replay the answer to an earlier request that had the same.
+    request: Option<Arc<Pending>>,
     last_event: Option<Arc<str>>,
 }
 
@@ -41,14 +42,12 @@ impl Exchange {
         proxy: Arc<Proxy>,
         session: Arc<Session>,
         incoming: &Incoming,
-        message: Option<&Message>,
+        request: Option<Arc<Pending>>,
     ) -> Self {
         let session_id = headers::text(&incoming.headers, &headers::SESSION).map(str::to_owned);
         let owner = incoming.caller.owner.clone();
-        let request = message.and_then(|message| message.id.clone());
-        let is_endless =
-            message.is_none_or(|message| message.method == Some(method::Method::Listen));
-        Self { proxy, session, session_id, owner, request, is_endless, last_event: None }
+        let last_event = headers::text(&incoming.headers, &headers::LAST_EVENT).map(Arc::from);
+        Self { proxy, session, session_id, owner, request, last_event }
     }
 
     pub(super) async fn run(mut self, method: Method, sent: HeaderMap, message: Bytes) -> Response {
@@ -92,11 +91,24 @@ impl Exchange {
 
     /// Applies the policy to a message from the server.
     async fn answer(&mut self, text: String) -> Option<String> {
-        let (proxy, session) = (Arc::clone(&self.proxy), Arc::clone(&self.session));
-        let answer = blocking(move || proxy.policy.answer(&session.waiting, text)).await?;
-        // The id is free again, and may by now be another request's.
-        self.request.take_if(|id| !self.session.waiting.has(id));
-        Some(answer)
+        let (proxy, request) = (Arc::clone(&self.proxy), self.request.clone());
+        blocking(move || {
+            let mut lists_tools = false;
+            let answer = proxy.policy.answer(text, |id| {
+                let request = request.filter(|request| request.ticket.id.key() == id.key())?;
+                lists_tools = request.lists_tools;
+                request.session.waiting.take(&request.ticket)
+            })?;
+            if lists_tools {
+                proxy.mirror.learn(&answer);
+            }
+            Some(answer)
+        })
+        .await
+    }
+
+    fn request_id(&self) -> Option<&Id> {
+        self.request.as_ref().map(|request| &request.ticket.id)
     }
 
     fn fail_as(self, status: StatusCode) -> Response {
@@ -106,14 +118,14 @@ impl Exchange {
     }
 
     fn fail(self, status: StatusCode, why: Error) -> Response {
-        json_response(status, rpc::failure(self.request.as_ref(), why))
+        json_response(status, rpc::failure(self.request_id(), why))
     }
 
     fn into_stream(self, events: Box<Events>) -> Body {
         Body::from_stream(stream::unfold(Some((self, events)), async |state| {
             let (mut exchange, mut events) = state?;
             let next = timeout(KEEP_ALIVE, events.next()).await;
-            if exchange.is_endless && exchange.owner.has_expired(Timestamp::now()) {
+            if exchange.only_listens() && exchange.owner.has_expired(Timestamp::now()) {
                 return Some((Ok(exchange.break_off("the token has expired")?), None));
             }
             let frame = match next {
@@ -132,7 +144,7 @@ impl Exchange {
         let mut frame = String::new();
         if let Some(id) = event.last_event_id.filter(|id| self.last_event.as_ref() != Some(id)) {
             frame = format!("id: {id}\n");
-            self.session.note_event(Arc::clone(&id));
+            self.session.note_event(Arc::clone(&id), self.request.as_ref());
             self.last_event = Some(id);
         }
         // An event with no data is not a message, but still marks a place to resume from.
@@ -142,9 +154,14 @@ impl Exchange {
     }
 
     /// The last event of a stream that ended before its answer, so that the client stops waiting.
-    fn break_off(mut self, why: impl ToString) -> Option<String> {
-        let id = self.request.take().filter(|id| self.session.waiting.abandon(id))?;
-        Some(format!("event: message\ndata: {}\n\n", rpc::failure(Some(&id), why)))
+    fn break_off(self, why: impl ToString) -> Option<String> {
+        self.request.as_ref().filter(|request| self.session.waiting.abandon(&request.ticket))?;
+        Some(format!("event: message\ndata: {}\n\n", rpc::failure(self.request_id(), why)))
+    }
+
+    fn only_listens(&self) -> bool {
+        let request = self.request.as_ref();
+        request.is_none_or(|it| it.is_endless || !self.session.waiting.has(&it.ticket))
     }
 
     fn is_resumable(&self) -> bool {
@@ -154,8 +171,8 @@ impl Exchange {
 
 impl Drop for Exchange {
     fn drop(&mut self) {
-        if let Some(id) = self.request.as_ref().filter(|_| !self.is_resumable()) {
-            self.session.waiting.abandon(id);
+        if let Some(request) = self.request.take().filter(|_| self.is_resumable()) {
+            self.proxy.parking.keep(request, self.owner.clone());
         }
     }
 }

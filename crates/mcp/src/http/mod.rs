@@ -1,27 +1,30 @@
 //! The proxy over Streamable HTTP, for many agents at once.
 
 mod exchange;
+mod pending;
 mod session;
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::body::Bytes;
+use axum::body::{Bytes, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, on};
-use subgrant::Token;
+use subgrant::{Reason, Timestamp, Token};
 use subgrant_gateway::http::{APPROVAL_HEADER, PROOF_HEADER, bearer};
-use subgrant_gateway::{Gateway, Kind};
+use subgrant_gateway::{Call, Gateway, Kind};
 
 use self::exchange::Exchange;
-use self::session::Session;
+use self::pending::{Parking, Pending};
+use self::session::{Resumed, Session};
 use crate::message::Flaw;
+use crate::mirror::Mirror;
 use crate::owners::{Owner, Owners};
-use crate::policy::{Caller, Cause, Policy, Stop};
-use crate::{Message, Rejected, Upstream, blocking, headers, limits, rpc, screen};
+use crate::policy::{Caller, Cause, Policy, Stop, token_failure};
+use crate::{Message, Rejected, Upstream, blocking, headers, limits, method, rpc, screen};
 
 /// What a bound token's proof is for when it opens a stream, and when it ends a session.
 pub(crate) const OPEN_STREAM: &str = "stream";
@@ -32,7 +35,14 @@ pub(crate) const END_SESSION: &str = "end";
 /// TLS, the check of `Origin` and limits on connections are the caller's part.
 pub fn router(gateway: Gateway, upstream: Upstream) -> Router {
     let sessions = Owners::new(limits::OWNERSHIP_BYTES);
-    let proxy = Proxy { policy: Policy::new(gateway), sessions, upstream };
+    let parking = Parking::new(limits::OWNERSHIP_BYTES, limits::RESUMABLE_FOR);
+    let proxy = Proxy {
+        policy: Policy::new(gateway),
+        sessions,
+        parking,
+        mirror: Mirror::default(),
+        upstream,
+    };
     let methods = MethodFilter::POST.or(MethodFilter::GET).or(MethodFilter::DELETE);
     Router::new().route("/mcp", on(methods, serve)).with_state(Arc::new(proxy))
 }
@@ -40,6 +50,8 @@ pub fn router(gateway: Gateway, upstream: Upstream) -> Router {
 struct Proxy {
     policy: Policy,
     sessions: Owners<Arc<Session>>,
+    parking: Parking,
+    mirror: Mirror,
     upstream: Upstream,
 }
 
@@ -60,6 +72,9 @@ async fn serve(State(proxy): State<Arc<Proxy>>, request: Request) -> Result<Resp
         headers: headers::for_server(&head.headers),
         is_json: headers::has_type(&head.headers, headers::JSON),
     };
+    if body.size_hint().upper().is_none_or(|bytes| bytes > limits::UNCHECKED_BYTES) {
+        proxy.check_standing(&incoming).await.map_err(|refusal| *refusal)?;
+    }
     // A stranger's body is neither kept nor parsed. The gateway then refuses the token itself.
     let token = &incoming.caller.token;
     let body = match proxy.policy.gateway.offered_async(token, Kind::Tool, &[]).await {
@@ -68,8 +83,8 @@ async fn serve(State(proxy): State<Arc<Proxy>>, request: Request) -> Result<Resp
     };
     let (exchange, incoming, message) = blocking(move || {
         let decided = proxy.decide(&incoming, body).map_err(|refusal| *refusal);
-        decided.map(|(session, message)| {
-            let exchange = Exchange::new(proxy, session, &incoming, message.as_ref());
+        decided.map(|Passed { session, request, message }| {
+            let exchange = Exchange::new(proxy, session, &incoming, request);
             let text = message.map(|message| Bytes::from(message.text().to_owned()));
             (exchange, incoming, text.unwrap_or_default())
         })
@@ -78,40 +93,70 @@ async fn serve(State(proxy): State<Arc<Proxy>>, request: Request) -> Result<Resp
     Ok(exchange.run(incoming.method, incoming.headers, message).await)
 }
 
+/// A session, and the request in it whose stream is to be resumed.
+type Named = (Arc<Session>, Option<Arc<Pending>>);
 type Decided<T> = Result<T, Box<Response>>;
 
+/// A request that goes on to the server.
+struct Passed {
+    session: Arc<Session>,
+    /// What the server's reply may answer.
+    request: Option<Arc<Pending>>,
+    message: Option<Message>,
+}
+
 impl Proxy {
-    /// Gives the request's session, and its message if it has one, or else the answer to it.
-    fn decide(
-        &self,
-        incoming: &Incoming,
-        body: Option<Bytes>,
-    ) -> Decided<(Arc<Session>, Option<Message>)> {
+    /// Refuses a token that no longer stands, before its long message is read.
+    async fn check_standing(&self, incoming: &Incoming) -> Decided<()> {
+        let token = &incoming.caller.token;
+        let mut call = Call::request(token, "message");
+        // A proof covers the message, and without one the gateway says nothing of a bound token.
+        if token.parse().is_ok_and(|token: Token| token.is_bound()) {
+            if !incoming.caller.owner.has_expired(Timestamp::now()) {
+                return Ok(());
+            }
+            call = call.refused(Reason::Expired, "the token has expired");
+        }
+        let verdict = self.policy.gateway.decide_async(&call).await;
+        verdict.map(drop).map_err(|why| refusal(token_failure(None, &why), &incoming.headers, None))
+    }
+
+    /// Gives what goes on to the server, or else the answer to the request.
+    fn decide(&self, incoming: &Incoming, body: Option<Bytes>) -> Decided<Passed> {
         let Incoming { caller, headers, .. } = incoming;
         let stopped = |stop| refusal(stop, headers, None);
-        let request = match incoming.method {
+        let purpose = match incoming.method {
             Method::POST => None,
             Method::GET => Some(OPEN_STREAM),
             Method::DELETE => Some(END_SESSION),
             _ => return Err(Box::new(StatusCode::METHOD_NOT_ALLOWED.into_response())),
         };
-        if let Some(request) = request {
-            let session = self.session(incoming, None)?;
-            self.policy.admit(caller, request).map_err(stopped)?;
+        if let Some(purpose) = purpose {
+            let named = self.session(incoming, None)?;
+            self.policy.admit(caller, purpose).map_err(stopped)?;
             // Without a session, a stream could carry what is meant for other agents.
-            let session = session.ok_or_else(|| StatusCode::METHOD_NOT_ALLOWED.into_response())?;
-            return Ok((session, None));
+            let (session, request) =
+                named.ok_or_else(|| StatusCode::METHOD_NOT_ALLOWED.into_response())?;
+            return Ok(Passed { session, request, message: None });
         }
         let message = self.read(incoming, body)?;
-        let session = self.session(incoming, Some(&message))?;
+        let session = self.session(incoming, Some(&message))?.map(|(session, _)| session);
         // Likewise, a response or cancellation could be taken for another agent's.
         let stays_here = session.is_none() && message.refers_to_a_request();
         let session = session.unwrap_or_default();
-        self.policy.pass(caller, &session.waiting, &message).map_err(stopped)?;
+        let ticket = self.policy.pass(caller, &session.waiting, &message).map_err(stopped)?;
         if stays_here {
             return Err(Box::new(StatusCode::ACCEPTED.into_response()));
         }
-        Ok((session, Some(message)))
+        let request = ticket.map(|ticket| {
+            Arc::new(Pending {
+                session: Arc::clone(&session),
+                ticket,
+                lists_tools: message.lists_tools(),
+                is_endless: message.method == Some(method::Method::Listen),
+            })
+        });
+        Ok(Passed { session, request, message: Some(message) })
     }
 
     fn read(&self, incoming: &Incoming, body: Option<Bytes>) -> Decided<Message> {
@@ -127,17 +172,14 @@ impl Proxy {
             ));
         }
         let message = screen(&body).map_err(|rejected| refuse(None, rejected))?;
-        headers::check_against(&incoming.headers, &message)
+        headers::check_against(&incoming.headers, &message, &self.mirror)
             .map_err(|flaw| refuse(Some(StatusCode::BAD_REQUEST), message.rejected(flaw)))?;
         Ok(message)
     }
 
-    /// The session that the request names. Another agent's looks like one that does not exist.
-    fn session(
-        &self,
-        incoming: &Incoming,
-        message: Option<&Message>,
-    ) -> Decided<Option<Arc<Session>>> {
+    /// The session that the request names, and the request whose stream it resumes. Another
+    /// agent's session looks like one that does not exist.
+    fn session(&self, incoming: &Incoming, message: Option<&Message>) -> Decided<Option<Named>> {
         let refuse = |status, why: &str| {
             let flaw = Flaw::request(why);
             let rejected = match message {
@@ -151,11 +193,17 @@ impl Proxy {
             session.ok_or_else(|| refuse(StatusCode::NOT_FOUND, "there is no such session"))
         };
         let session = headers::text(&incoming.headers, &headers::SESSION).map(find).transpose()?;
-        let is_unseen = |event| !session.as_ref().is_some_and(|session| session.has_seen(event));
-        if headers::text(&incoming.headers, &headers::LAST_EVENT).is_some_and(is_unseen) {
-            return Err(refuse(StatusCode::BAD_REQUEST, "this session has had no such event"));
+        let Some(event) = headers::text(&incoming.headers, &headers::LAST_EVENT) else {
+            return Ok(session.map(|session| (session, None)));
+        };
+        let resumable = session.filter(|_| incoming.method == Method::GET);
+        match resumable.and_then(|session| Some((session.resume(event)?, session))) {
+            Some((Resumed::ServersOwn, session)) => Ok(Some((session, None))),
+            Some((Resumed::Request(request), session)) => Ok(Some((session, Some(request)))),
+            None => {
+                Err(refuse(StatusCode::BAD_REQUEST, "no stream can be resumed from this event"))
+            }
         }
-        Ok(session)
     }
 
     fn refuse(
@@ -171,8 +219,8 @@ impl Proxy {
 
 fn caller(sent: &HeaderMap) -> Caller {
     let token = bearer(sent).to_owned();
-    // The id is not verified yet. It only finds a session, which the gateway then guards.
-    let owner = token.parse().map_or(Owner::Client, |it: Token| Owner::Hop(it.id(), it.expires()));
+    // The token is not verified yet. It only finds a session, which the gateway then guards.
+    let owner = token.parse().map_or(Owner::Client, |it: Token| Owner::of(&it));
     let header = |name| sent.get(name).and_then(|value| value.to_str().ok()).map(str::to_owned);
     let (proofs, approval) = (header(PROOF_HEADER), header(APPROVAL_HEADER));
     Caller { token: token.into(), proofs, approval, owner }

@@ -16,6 +16,7 @@ const tools = {
   ask: () => ({ resultType: "input_required", requestState: "halfway" }),
   large: ({ bytes }) => say("x".repeat(bytes)),
   verbatim: ({ json }) => json,
+  detach: ({ text }) => say(text),
   hang: () => undefined,
   crash: () => process.exit(7),
 };
@@ -25,7 +26,9 @@ const methods = {
   "tools/list": ({ cursor }) =>
     cursor === undefined
       ? { tools: [tool("echo"), tool("hidden")], nextCursor: "", cacheScope: "public" }
-      : { tools: [tool('odd "name".x')] },
+      : cursor === "marked"
+        ? { tools: [{ name: "route", inputSchema: { properties: { zone: { "x-mcp-header": "Region" } } } }] }
+        : { tools: [tool('odd "name".x')] },
   "resources/list": () => ({ resources: [{ uri: "docs://a" }, { uri: "secret://b" }] }),
   "prompts/list": () => ({ prompts: [{ name: "open" }, { name: "closed" }] }),
   "tasks/list": () => ({ tasks }),
@@ -42,6 +45,7 @@ function answer(line, headers) {
 }
 
 let sessions = 0;
+const detached = [];
 async function serve(request, response) {
   const line = Buffer.concat(await request.toArray()).toString() || "{}";
   if (line.includes('"initialize"')) response.setHeader("mcp-session-id", `session-${++sessions}`);
@@ -54,6 +58,12 @@ async function serve(request, response) {
     return setInterval(() => response.write('data: {"method":"notifications/tools/list_changed"}\n\n'), 100);
   }
   const json = answer(line, request.headers);
+  // `detach` answers only when its stream is resumed. A GET that names no event replays the first.
+  if (line.includes('"detach"') || request.method === "GET") {
+    response.writeHead(200, { "content-type": "text/event-stream" });
+    if (json) return response.end(`id: ${detached.push(json) - 1}\ndata: \n\n`);
+    return response.end(`data: ${detached[request.headers["last-event-id"] ?? 0]}\n\n`);
+  }
   response.writeHead(json ? 200 : 202, { "content-type": "application/json" }).end(json);
 }
 

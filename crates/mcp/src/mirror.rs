@@ -1,5 +1,5 @@
-//! From 2026-07-28 on, an HTTP request repeats parts of its message in headers. A stdio client
-//! knows nothing of them, so they are made here.
+//! From 2026-07-28 on, an HTTP request repeats parts of its message in headers. Which argument a
+//! header repeats is learned here, to make the headers for a stdio client and to check them.
 
 use std::collections::HashMap;
 
@@ -11,7 +11,7 @@ use crate::{Message, headers};
 
 /// For each tool, the arguments that its schema marks with `x-mcp-header`.
 #[derive(Default)]
-pub(super) struct Mirror(Mutex<HashMap<String, Vec<Marked>>>);
+pub(crate) struct Mirror(Mutex<HashMap<String, Vec<Marked>>>);
 
 struct Marked {
     header: HeaderName,
@@ -19,11 +19,15 @@ struct Marked {
     path: Vec<String>,
 }
 
+impl Marked {
+    fn argument<'a>(&self, message: &'a Message) -> &'a Value {
+        self.path.iter().fold(&message.params()["arguments"], |at, name| &at[name])
+    }
+}
+
 impl Mirror {
-    pub(super) fn learn(&self, request: &Message, answer: &str) {
-        if request.method_name() != Some("tools/list") {
-            return;
-        }
+    /// Reads an answer to `tools/list`.
+    pub(crate) fn learn(&self, answer: &str) {
         let answer: Value = serde_json::from_str(answer).unwrap_or_default();
         let tools = answer["result"]["tools"].as_array().into_iter().flatten();
         let entry =
@@ -31,7 +35,22 @@ impl Mirror {
         self.0.lock().extend(tools.filter_map(entry));
     }
 
-    pub(super) fn add_headers(&self, message: &Message, sent: &mut HeaderMap) {
+    /// The argument that an `Mcp-Param-*` header stands for: the one that the tool's schema marks
+    /// with it, or else the one that has its name.
+    pub(crate) fn argument<'a>(
+        &self,
+        message: &'a Message,
+        header: &HeaderName,
+    ) -> Option<&'a Value> {
+        if let Some(marked) = marks(&self.0.lock(), message).iter().find(|it| it.header == header) {
+            return Some(marked.argument(message));
+        }
+        let name = header.as_str().strip_prefix(headers::PARAM_PREFIX)?;
+        let mut arguments = message.params()["arguments"].as_object()?.iter();
+        arguments.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+    }
+
+    pub(crate) fn add_headers(&self, message: &Message, sent: &mut HeaderMap) {
         let Some(revision) = message.revision() else { return };
         let standard = [
             (headers::REVISION, Some(revision)),
@@ -42,17 +61,20 @@ impl Mirror {
             standard.into_iter().filter_map(|(name, text)| Some((name, headers::encode(text?)))),
         );
         let tools = self.0.lock();
-        let tool = message.name().filter(|_| message.method_name() == Some("tools/call"));
-        for Marked { header, path } in tool.and_then(|tool| tools.get(tool)).into_iter().flatten() {
-            let text = match path.iter().fold(&message.params()["arguments"], |at, name| &at[name])
-            {
+        for marked in marks(&tools, message) {
+            let text = match marked.argument(message) {
                 Value::String(text) => text.clone(),
                 scalar @ (Value::Bool(_) | Value::Number(_)) => scalar.to_string(),
                 _ => continue,
             };
-            sent.insert(header, headers::encode(&text));
+            sent.insert(&marked.header, headers::encode(&text));
         }
     }
+}
+
+fn marks<'a>(tools: &'a HashMap<String, Vec<Marked>>, message: &Message) -> &'a [Marked] {
+    let tool = message.name().filter(|_| message.method_name() == Some("tools/call"));
+    tool.and_then(|tool| tools.get(tool)).map_or(&[], Vec::as_slice)
 }
 
 fn marked(schema: &Value, path: &[String]) -> Vec<Marked> {
