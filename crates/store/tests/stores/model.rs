@@ -145,7 +145,7 @@ impl Model {
         let mut refusal = None;
         match step {
             Step::Call { hop, scope, tier, cost, dry_run } => {
-                refusal = (self.standing(hop, scope, tier))
+                refusal = (self.standing(hop, Some((scope, tier))))
                     .or_else(|| self.overrun(hop, 1, cost, dry_run))
                     .or_else(|| (scope == "pay").then(|| self.gate(hop, cost, dry_run))?);
                 self.charges.extend((refusal.is_none() && !dry_run).then_some((hop, 1, cost)));
@@ -157,7 +157,11 @@ impl Model {
             Step::RevokeAs { holder, hop } if !self.hops[hop].chain.contains(&holder) => {
                 refusal = Some(("holder", self.hops[holder].token.depth()));
             }
-            Step::Revoke { hop } | Step::RevokeAs { hop, .. } => self.hops[hop].revoked = true,
+            Step::RevokeAs { holder, hop } => {
+                refusal = self.standing(holder, None).filter(|(reason, _)| *reason == "suspended");
+                self.hops[hop].revoked |= refusal.is_none();
+            }
+            Step::Revoke { hop } => self.hops[hop].revoked = true,
             Step::RevokeSubject { hop } => self.cutoff = self.cutoff.max(Some(hop)),
             Step::Suspend { name, suspended } => self.suspended.extend([(name, suspended)]),
             Step::Register { name, tier, scope } => self.records.extend([(name, (tier, scope))]),
@@ -169,17 +173,19 @@ impl Model {
         refusal.map_or(ALLOWED.into(), |(reason, depth)| format!("{reason} at {depth}"))
     }
 
-    fn standing(&self, hop: usize, scope: &str, tier: u8) -> Option<(&'static str, usize)> {
+    fn standing(&self, hop: usize, call: Option<(&str, u8)>) -> Option<(&'static str, usize)> {
         let chain = &self.hops[hop].chain;
         let first = |reason: &dyn Fn(&Hop) -> Option<&'static str>| {
             chain.iter().zip(0..).find_map(|(&hop, depth)| Some((reason(&self.hops[hop])?, depth)))
         };
-        let by_record = |name: &str| match self.records.get(name) {
+        let by_record = |name: &str| match self.records.get(name).zip(call) {
             _ if self.suspended.get(name) == Some(&true) => Some("suspended"),
-            Some((_, granted)) if !scope.starts_with(granted.trim_end_matches('*')) => {
+            Some(((_, granted), (scope, _)))
+                if !scope.starts_with(granted.trim_end_matches('*')) =>
+            {
                 Some("scope")
             }
-            Some(&(limit, _)) if tier > limit => Some("tier"),
+            Some((&(limit, _), (_, tier))) if tier > limit => Some("tier"),
             _ => None,
         };
         let by_records = |hop: &Hop| {
