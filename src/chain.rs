@@ -26,7 +26,7 @@ impl Link {
 }
 
 /// Computes the last link from the root key, showing `visit` each link above it.
-#[inline]
+#[inline(always)]
 pub(crate) fn walk<'a>(
     root_key: &PreparedKey,
     root: &Header<'a>,

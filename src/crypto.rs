@@ -35,6 +35,7 @@ impl Label {
 
 /// A key or a MAC. It has no `Debug` and no `==`, and is wiped on drop.
 #[derive(Clone)]
+#[repr(align(16))] // Unaligned, each move of it along the chain stalls the next HMAC.
 pub(crate) struct Secret([u8; MAC_BYTES]);
 
 impl Secret {

@@ -324,7 +324,7 @@ impl Verifier {
 }
 
 /// Reads framing and headers only, and compares the tag in constant time.
-#[inline]
+#[inline(always)]
 fn authenticate<'k, 'a>(
     keys: &'k Keys,
     token: &'a [u8],

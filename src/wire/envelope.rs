@@ -160,7 +160,7 @@ pub(crate) fn frame<'a>(parts: impl Iterator<Item = &'a [u8]> + Clone, mac: &Sec
 }
 
 /// Reads `[part, …, MAC]`: hands over each of at least one part, and returns the MAC.
-#[inline]
+#[inline(always)]
 pub(crate) fn read_frame<'a>(
     bytes: &'a [u8],
     mut part: impl FnMut(&'a [u8]) -> Result<(), Malformed>,

@@ -18,7 +18,7 @@ pub(crate) type Hops<'a> = ArrayVec<HopView<'a>, { limits::HOPS }>;
 pub(crate) type IdBytes = ArrayVec<u8, LONGEST_ID>;
 
 /// Reads a token's framing and headers, of which there is at least one, and returns its tag.
-#[inline]
+#[inline(always)]
 pub(crate) fn read_headers<'a>(
     token: &'a [u8],
     headers: &mut Headers<'a>,
@@ -43,14 +43,14 @@ pub(crate) struct Header<'a> {
 
 impl<'a> Header<'a> {
     /// Reads the header of the hop that follows `headers`.
-    #[inline]
+    #[inline(always)]
     pub fn append(bytes: &'a [u8], headers: &mut Headers<'a>) -> Result<(), Malformed> {
         let header = Self::read(bytes, headers.last())?;
         headers.try_push(header).map_err(|_| Malformed("it is more than 32 delegations deep"))
     }
 
     /// Reads the header of a child of `parent` or, with none, of a root.
-    #[inline]
+    #[inline(always)]
     pub fn read(bytes: &'a [u8], parent: Option<&Self>) -> Result<Self, Malformed> {
         let mut map = Entries::open(bytes)?;
         let nonce = map.expect(key::NONCE)?.bytes()?;
@@ -104,12 +104,14 @@ pub(crate) struct HopView<'a> {
 
 impl<'a> HopView<'a> {
     /// Reads the rest of each hop, in place: a hop is too large to move cheaply.
-    #[inline]
+    #[inline(always)]
     pub fn read_all<const N: usize>(
         headers: &[Header<'a>],
         hops: &mut ArrayVec<Self, N>,
     ) -> Result<(), Malformed> {
-        hops.extend(headers.iter().map(Self::open));
+        for header in headers {
+            hops.push(Self::open(header));
+        }
         hops.iter_mut().try_for_each(Self::read_caveats)
     }
 
@@ -134,7 +136,7 @@ impl<'a> HopView<'a> {
         self.custom.read(read_custom)
     }
 
-    #[inline]
+    #[inline(always)]
     fn open(header: &Header<'a>) -> Self {
         Self {
             header: *header,
