@@ -221,3 +221,17 @@ fn a_gated_call_that_holds_a_credential_is_denied_and_never_stored() {
     assert_eq!(outcome(world.call(&token, &read().arguments(&arguments))), "argument at 0");
     assert_eq!(world.store.pending().unwrap(), []);
 }
+
+#[test]
+fn a_late_answer_still_waits_for_the_retry() {
+    let world = World::new();
+    let token = mint(lead().approve("Read")).expose();
+    let call = || world.verifier.authorize(&token, &read()).map_err(|denial| denial.reason());
+    assert_eq!(call(), Err(Reason::Approval));
+    world.set_clock(14 * MINUTE);
+    assert_eq!(call(), Err(Reason::Approval));
+    let request = world.store.pending().unwrap().remove(0);
+    assert!(world.store.answer(&request, &store::Answer::Reject).unwrap());
+    world.set_clock(16 * MINUTE);
+    assert_eq!(call(), Err(Reason::Rejected));
+}

@@ -273,3 +273,34 @@ fn a_token_offers_only_the_tools_that_could_clear() {
     assert!(!token.offers(&free(read().tier(1))));
     assert!(!token.offers(&read().tier(1).no_paths()));
 }
+
+#[test]
+fn a_path_is_cleaned_exactly_when_a_name_is_empty_a_dot_or_two() {
+    const NAMES: [&str; 7] = ["", ".", "..", ".git", "-x", "a", "\0"];
+    for (first, second) in NAMES.into_iter().flat_map(|first| NAMES.map(|second| (first, second))) {
+        let text = format!("/w/{first}/{second}");
+        let is_clean = [first, second].iter().all(|name| !["", ".", "..", "\0"].contains(name));
+        let cleaned = path::clean(&text);
+        assert_eq!(matches!(cleaned, Some(std::borrow::Cow::Borrowed(_))), is_clean, "{text:?}");
+        assert_eq!(cleaned.is_none(), text.contains('\0'), "{text:?}");
+    }
+}
+
+#[test]
+fn a_link_outside_the_workspace_clears_only_if_it_leads_to_the_workspace_itself() {
+    let token = mint(lead().workspace("/w/app")).expose();
+    let clears = |target: &'static str| {
+        let resolve = |_: &str| Some(target.to_owned());
+        stateless().authorize(&token, &read().path("/link").resolver(&resolve)).is_ok()
+    };
+    assert!(clears("/w/app"));
+    assert!(!clears("/w/app/file"));
+}
+
+#[test]
+fn a_chain_that_fills_every_depth_limit_stands() {
+    let root = mint(lead().max_depth(1));
+    let child = root.delegate(to("worker").max_depth(0)).unwrap();
+    let verified = stateless().verify(&child.expose()).unwrap();
+    assert_eq!(stateless().admit(&verified, &read()), Ok(()));
+}
