@@ -284,6 +284,9 @@ fn a_path_is_cleaned_exactly_when_a_name_is_empty_a_dot_or_two() {
         assert_eq!(matches!(cleaned, Some(std::borrow::Cow::Borrowed(_))), is_clean, "{text:?}");
         assert_eq!(cleaned.is_none(), text.contains('\0'), "{text:?}");
     }
+    for (text, clean) in [("/.", "/"), ("/..", "/"), ("//a", "/a"), ("/a//b", "/a/b")] {
+        assert_eq!(path::clean(text).unwrap(), clean);
+    }
 }
 
 #[test]
