@@ -140,10 +140,6 @@ struct CaveatArgs {
 impl GrantArgs {
     fn into_grant(self) -> anyhow::Result<Grant> {
         let flags = self.caveats;
-        let mut classes = BTreeMap::new();
-        for (name, cap) in flags.classes {
-            classes.entry(name).and_modify(|own| *own = cap.min(*own)).or_insert(cap);
-        }
         let mut caveats = Caveats {
             scopes: flags.scopes,
             tier: flags.tier,
@@ -152,7 +148,7 @@ impl GrantArgs {
             audience: flags.audience,
             workspace: flags.workspace,
             exclude: flags.exclude,
-            classes,
+            classes: BTreeMap::new(),
             args: flags.args,
             max_depth: flags.max_depth,
             steps: flags.steps,
@@ -165,6 +161,8 @@ impl GrantArgs {
         };
         Paths::of_this_process().resolve_directories(&mut caveats)?;
         let grant = Grant::with_caveats(self.agent, caveats).optional_ttl(flags.ttl);
+        let grant =
+            flags.classes.into_iter().fold(grant, |grant, (name, cap)| grant.class(name, cap));
         Ok(self.purpose.into_iter().fold(grant, Grant::purpose))
     }
 }
