@@ -172,15 +172,17 @@ impl Verifier {
     /// # Errors
     /// The denial, if the token does not stand.
     pub fn admit(&self, token: &Verified, request: &Action<'_>) -> Result<(), Denial> {
-        let now = self.now(request);
-        self.with_verified(token, |chain| {
-            let proof = self.check_holder(chain, request, now)?;
-            self.evaluation(request, now).clear_standing(chain.hops)?;
-            self.ask_standing(chain.hops, proof, request.dry_run, now)
-        })
-        .or_else(|denial| {
-            self.conclude(Event::Call, token.token.views(), request, now, Err(denial)).map(drop)
-        })
+        self.standing(token, request, |chain, now| self.check_holder(chain, request, now))
+    }
+
+    /// Checks that a token stands, whoever shows it: all that [`Verifier::admit`] checks but the
+    /// holder. That admits nobody. It is for turning a dead token away before reading the body
+    /// that its proof would cover, and for ending a stream that was admitted earlier.
+    ///
+    /// # Errors
+    /// The denial, which is audited, if the token does not stand.
+    pub fn check_standing(&self, token: &Verified, request: &Action<'_>) -> Result<(), Denial> {
+        self.standing(token, request, |_, _| Ok(None))
     }
 
     /// Denies an action for a reason of the caller's own, such as a tool that it does not know,
@@ -191,6 +193,23 @@ impl Verifier {
             Err(denial.clone().at(chain.hops, denial.depth().unwrap_or(chain.hops.len() - 1)))
         });
         decision.err().unwrap_or(denial)
+    }
+
+    fn standing(
+        &self,
+        token: &Verified,
+        request: &Action<'_>,
+        check_holder: impl FnOnce(&Authentic<'_>, Timestamp) -> Result<Option<Nonce>, Denial>,
+    ) -> Result<(), Denial> {
+        let now = self.now(request);
+        self.with_verified(token, |chain| {
+            let proof = check_holder(chain, now)?;
+            self.evaluation(request, now).clear_standing(chain.hops)?;
+            self.ask_standing(chain.hops, proof, request.dry_run, now)
+        })
+        .or_else(|denial| {
+            self.conclude(Event::Call, token.token.views(), request, now, Err(denial)).map(drop)
+        })
     }
 
     /// Runs `decide` on the chain in `token`, all on the stack, and audits what comes of it.

@@ -173,6 +173,20 @@ fn a_verifier_can_require_a_token_that_is_bound_from_its_root() {
 }
 
 #[test]
+fn standing_needs_no_proof_and_spends_nothing() {
+    let world = World::new();
+    let bound = mint(lead().bound().steps(1));
+    let token = world.verify(&bound);
+    let standing = || outcome(world.verifier.check_standing(&token, &read()));
+    assert_eq!([standing(), standing()], ["allow"; 2]);
+    assert_eq!(world.usage(&bound).steps_used, 0);
+    world.store.revoke(&bound.id()).unwrap();
+    assert_eq!(standing(), "revoked at 0");
+    world.set_clock(HOUR);
+    assert_eq!(standing(), "expired at 0");
+}
+
+#[test]
 fn admitting_checks_standing_and_the_proof_but_no_scope_and_charges_nothing() {
     let world = World::new();
     let holder = world.hold(mint(to("lead").scopes(["Bash"]).steps(0).ttl(HOUR).bound()));
