@@ -14,9 +14,6 @@ use crate::text::{self, quote};
 use crate::wire::{Sink, Writer};
 use crate::{Error, limits};
 
-/// An integer that does not fit 64 bits has at least this many digits.
-const WIDE_DIGITS: usize = 19;
-
 /// Parses JSON, refusing what readers disagree on: a repeated or reserved key, or an integer
 /// past 64 bits.
 ///
@@ -32,12 +29,25 @@ pub fn parse(json: &str) -> Result<Value, Error> {
         .and_then(|value| deserializer.end().map(|()| value))
         .map_err(|error| Error::invalid("JSON", error))?;
     // The parser hands over such an integer already rounded, just as it does `1e30`.
-    if wide_number.get()
-        && json.split(|c: char| !c.is_ascii_digit()).any(|digits| digits.len() >= WIDE_DIGITS)
-    {
+    if wide_number.get() && has_wide_integer(json) {
         return Err(Error::invalid("JSON", TOO_WIDE));
     }
     Ok(value)
+}
+
+/// Whether well-formed JSON spells, outside its strings, an integer that does not fit 64 bits.
+fn has_wide_integer(json: &str) -> bool {
+    let (mut in_string, mut escaped) = (false, false);
+    let mut words = json.split(|c: char| {
+        in_string ^= c == '"' && !escaped;
+        escaped = c == '\\' && !escaped;
+        in_string || !(c.is_ascii_alphanumeric() || "+-.".contains(c))
+    });
+    words.any(|word| {
+        let digits = word.strip_prefix('-').unwrap_or(word);
+        let is_integer = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+        is_integer && word.parse::<i64>().is_err() && word.parse::<u64>().is_err()
+    })
 }
 
 /// An action's arguments: a JSON object in which, at any depth, no two keys differ only by case.

@@ -194,6 +194,22 @@ fn json_that_readers_disagree_on_is_refused() {
 }
 
 #[test]
+fn only_an_integer_is_too_wide_whatever_stands_beside_it() {
+    let wide = "18446744073709551616";
+    let harmless = [
+        format!(r#""{wide}", {{"a {wide}": "\" {wide}", "\\": "{wide}"}}"#),
+        format!("{}, {}, -0, true", u64::MAX, i64::MIN),
+        format!("{wide}.0, 0.{wide}, {wide}E2, 1e-{wide}, 0e+{wide}"),
+    ];
+    for beside in harmless {
+        let text = format!("[1e30, {beside}]");
+        assert_eq!(json::parse(&text), Ok(serde_json::from_str(&text).unwrap()));
+        assert_refused(json::parse(&format!("[{beside},{wide}]")), "64 bits");
+        assert_refused(json::parse(&format!("[{beside},-{}]", u64::MAX)), "64 bits");
+    }
+}
+
+#[test]
 fn arguments_inside_a_request_are_as_strict() {
     assert_refused(serde_json::from_str::<Vec<Arguments>>(r#"[{"p": 1, "p": 2}]"#), "repeated");
 }
