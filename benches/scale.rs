@@ -76,10 +76,13 @@ fn main() {
     scale("refuse a forgery, bound hops", 33, |hops| {
         let name = "a/b/c/d/e/f/g/h";
         let holder = |token| {
-            Holder::with_keys(token, ["a", "b"].map(|name| keyring.agent_key(name).unwrap()))
-                .unwrap()
+            Holder::with_keys(
+                token,
+                ["lead", "a", "b"].map(|name| keyring.agent_key(name).unwrap()),
+            )
+            .unwrap()
         };
-        let token = (1..hops).fold(mint(root()), |token, depth| {
+        let token = (1..hops).fold(mint(root().bound()), |token, depth| {
             let agent = if depth % 2 == 0 { name.to_owned() } else { name.replacen('a', "b", 1) };
             holder(token).delegate(Grant::to(agent).bound()).unwrap()
         });

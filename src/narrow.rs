@@ -121,7 +121,7 @@ fn all_covered(
     limit: Option<Names<'_>>,
     covers: fn(&str, &str) -> bool,
 ) -> Result<(), Excess> {
-    /// Up to here, passes over the parent's set cost less than sorting it.
+    /// Up to here, passes over the parent's set cost less than indexing it.
     const FEW: usize = 8;
     let outside = match (asked, limit) {
         (Some(asked), Some(limit)) if asked.len() <= FEW => {

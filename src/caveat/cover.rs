@@ -1,11 +1,14 @@
 //! Finds the patterns of a set that cover a name, without trying each of them.
 
-/// A set of scopes, directories or plain names, sorted for look-up.
+use hashbrown::HashMap;
+
+/// A set of scopes, directories or plain names, indexed for look-up.
 ///
 /// A pattern covers only itself and names that start with it, less any final `*`, where that
 /// stem is empty or ends at a dot or a slash.
 pub(crate) struct Cover<'a> {
-    by_stem: Vec<&'a str>,
+    /// The pattern that is the stem, and the one that adds a `*` to it.
+    by_stem: HashMap<&'a str, [Option<&'a str>; 2]>,
     covers: fn(&str, &str) -> bool,
 }
 
@@ -14,9 +17,12 @@ impl<'a> Cover<'a> {
         patterns: impl IntoIterator<Item = &'a str>,
         covers: fn(&str, &str) -> bool,
     ) -> Self {
-        let mut by_stem: Vec<&str> = patterns.into_iter().collect();
-        by_stem.sort_unstable_by_key(|pattern| (stem(pattern), pattern.len()));
-        by_stem.dedup();
+        let patterns = patterns.into_iter();
+        let mut by_stem = HashMap::<_, [_; 2]>::with_capacity(patterns.size_hint().0);
+        for pattern in patterns {
+            let starred = usize::from(pattern.ends_with('*'));
+            by_stem.entry(stem(pattern)).or_default()[starred] = Some(pattern);
+        }
         Self { by_stem, covers }
     }
 
@@ -31,10 +37,8 @@ impl<'a> Cover<'a> {
         let prefixes = [stem(name), ""]
             .into_iter()
             .chain(marks.flat_map(|end| [&name[..end], stem(&name[..end])]));
-        let candidates = prefixes.flat_map(|prefix| {
-            let first = self.by_stem.partition_point(|pattern| stem(pattern) < prefix);
-            self.by_stem[first..].iter().copied().take_while(move |pattern| stem(pattern) == prefix)
-        });
+        let candidates =
+            prefixes.filter_map(|prefix| self.by_stem.get(prefix)).flatten().flatten().copied();
         candidates.filter(move |pattern| (self.covers)(pattern, name))
     }
 }

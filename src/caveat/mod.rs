@@ -177,7 +177,8 @@ fn lower<T: Ord>(a: Option<T>, b: Option<T>) -> Option<T> {
 
 fn union<T: Ord + Clone>(a: &[T], b: &[T]) -> Vec<T> {
     let mut all = [a, b].concat();
-    all.sort_unstable();
+    // Both are mostly sorted already, and then this sort only merges them.
+    all.sort();
     all.dedup();
     all
 }
