@@ -76,7 +76,7 @@ impl<'a> Action<'a> {
     }
 
     /// Adds an absolute path that it touches. Resolve symlinks first: the library does no I/O.
-    #[inline]
+    #[inline(always)]
     pub fn path(mut self, path: &'a str) -> Self {
         let clean = path::clean(path);
         self.unplaced_path |= clean.is_none();

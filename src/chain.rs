@@ -29,13 +29,13 @@ impl Link {
 #[inline(always)]
 pub(crate) fn walk<'a>(
     root_key: &PreparedKey,
-    root: &Header<'a>,
-    below: impl IntoIterator<Item = &'a Header<'a>>,
+    mut headers: impl Iterator<Item = &'a Header<'a>>,
     mut visit: impl FnMut(&Link),
 ) -> Link {
+    let root = headers.next().expect("a chain has a root");
     let mut keys = AgentKeys { root_key, last: None };
     let mut link = Link::new(root_key.mac(Label::ROOT, root.bytes), keys.of(root));
-    for header in below {
+    for header in headers {
         visit(&link);
         link = Link::new(link.secret().mac(Label::HOP, header.bytes), keys.of(header));
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use arrayvec::ArrayString;
 use serde::{Deserialize, Serialize};
 
-use crate::text::printable;
+use crate::text::{printable, redact};
 use crate::wire::{HopView, IdBytes, chain_id, extend_id};
 use crate::{HopId, PendingId, limits};
 
@@ -120,7 +120,7 @@ impl Allowed {
         &self.subject
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(hops: &[HopView<'_>]) -> Self {
         let header = &hops[hops.len() - 1].header;
         let mut allowed =
@@ -164,10 +164,12 @@ struct Details {
 }
 
 impl Denial {
-    /// A denial that no hop caused. Put untrusted text in `why` through [`quote`](crate::text::quote).
+    /// A denial that no hop caused. It hides any credential in `why`; put untrusted text there
+    /// through [`quote`](crate::text::quote) as well.
     #[cold]
     pub fn new(reason: Reason, why: impl Into<String>) -> Self {
-        Self(Box::new(Details { reason, why: why.into(), cause: None, pending: None }))
+        let why = redact(&why.into()).into_owned();
+        Self(Box::new(Details { reason, why, cause: None, pending: None }))
     }
 
     /// The denial of a call that would have been allowed, had its audit record been kept.

@@ -192,8 +192,7 @@ impl Keyring {
     pub fn rehearse(token: &Token) -> Result<(Self, Holder), Error> {
         let key = RootKey::new(token.key_id(), Timestamp::now(), Secret::new(&random()?));
         let hops = token.views();
-        let link =
-            chain::walk(&key.mac, &hops[0].header, hops[1..].iter().map(|hop| &hop.header), |_| ());
+        let link = chain::walk(&key.mac, hops.iter().map(|hop| &hop.header), |_| ());
         let copy = Token::seal(&hops[..token.depth()], token.last().header.bytes, &link.tag)?;
         let keyring = Self::of(Keys { older: Vec::new(), current: Arc::new(key) });
         let holder = Holder::with_keys(copy, [keyring.agent_key(token.agent())?])?;

@@ -35,7 +35,7 @@ pub fn quote(text: &str) -> String {
 pub fn redact(text: &str) -> Cow<'_, str> {
     let mut shown = String::new();
     let mut rest = text;
-    while let Some(secret) = find_credential(rest) {
+    while let Some(secret) = find_credential(rest.as_bytes()) {
         shown.push_str(&rest[..secret.start]);
         shown.push_str("[redacted]");
         rest = &rest[secret.end..];
@@ -45,19 +45,19 @@ pub fn redact(text: &str) -> Cow<'_, str> {
 
 /// Whether `text` holds what looks like a token, key, proof or approval.
 pub fn holds_credential(text: &str) -> bool {
-    find_credential(text).is_some()
+    find_credential(text.as_bytes()).is_some()
 }
 
 /// The first run of base64url characters that follows a credential's prefix.
-fn find_credential(text: &str) -> Option<Range<usize>> {
-    if text.len() < CREDENTIAL_CHARS {
-        return None;
-    }
-    let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
-    text.match_indices('_')
-        .map(|(underscore, _)| underscore + 1)
-        .filter(|&start| Kind::CREDENTIALS.iter().any(|kind| text[..start].ends_with(kind.prefix)))
-        .map(|start| start..start + text[start..].bytes().take_while(is_base64).count())
+pub(crate) fn find_credential(text: &[u8]) -> Option<Range<usize>> {
+    let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
+    let ends_in_prefix = |before: &[u8]| {
+        Kind::CREDENTIALS.iter().any(|kind| before.ends_with(kind.prefix.as_bytes()))
+    };
+    memchr::memchr_iter(b'_', text)
+        .map(|underscore| underscore + 1)
+        .filter(|&start| ends_in_prefix(&text[..start]))
+        .map(|start| start..start + text[start..].iter().take_while(is_base64).count())
         .find(|run| run.len() >= CREDENTIAL_CHARS)
 }
 

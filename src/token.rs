@@ -4,16 +4,14 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 
-use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
 use crate::crypto::{Label, MAC_BYTES, Secret, nonce};
 use crate::grant::Terms;
 use crate::id::HOP_NONCE_BYTES;
-use crate::text::{holds_credential, quote};
+use crate::text::{find_credential, quote};
 use crate::wire::{
-    self, Buffer, Bytes, Header, Headers, HopView, Hops, Kind, Malformed, Place, chain_expiry,
-    chain_id,
+    self, Buffer, Bytes, Headers, HopView, Kind, Malformed, Place, chain_expiry, chain_id,
 };
 use crate::{Caveats, Error, Grant, HopId, KeyId, Timestamp, narrow};
 
@@ -42,10 +40,9 @@ impl Parsed {
     fn read(bytes: &Arc<Bytes>) -> Result<Arc<Self>, Malformed> {
         let parsed = Self::try_new(bytes.clone(), |bytes| {
             let mut headers = Headers::new();
-            wire::read_headers(bytes, &mut headers)?;
-            let mut hops = Hops::new();
-            HopView::read_all(&headers, &mut hops)?;
-            Ok(hops.drain(..).collect())
+            headers.read_token(bytes)?;
+            let (hops, outcome) = headers.read_caveats();
+            outcome.map(|()| hops.to_vec())
         });
         parsed.map(Arc::new)
     }
@@ -194,13 +191,9 @@ impl Token {
     /// Puts a new hop behind `above`. It is read first, so the reader's limits bind the writer.
     pub(crate) fn seal(above: &[HopView<'_>], hop: &[u8], tag: &Secret) -> Result<Self, Error> {
         let refuse = |Malformed(why)| Error::invalid("token", why);
-        let header =
-            Header::read(hop, above.last().map(|parent| &parent.header)).map_err(refuse)?;
-        let mut read = ArrayVec::<_, 1>::new();
-        HopView::read_all(&[header], &mut read).map_err(refuse)?;
-        let purpose = read[0].purpose.unwrap_or_default();
-        if [header.subject, header.agent, purpose].into_iter().any(holds_credential) {
-            let why = "a name or purpose holds a token or key, which anyone below could read";
+        HopView::read(hop, above.last()).map_err(refuse)?;
+        if find_credential(hop).is_some() {
+            let why = "it holds a token or key, which anyone below could read";
             return Err(Error::invalid("grant", why));
         }
         let bytes = wire::frame(above.iter().map(|hop| hop.header.bytes).chain([hop]), tag);

@@ -8,7 +8,7 @@ use super::receipt;
 use crate::chain::Link;
 use crate::crypto::{Label, Secret};
 use crate::text::{holds_credential, quote};
-use crate::wire::{self, Header, Headers, Items, Kind, Malformed, Reader, Writer};
+use crate::wire::{self, Headers, Items, Kind, Malformed, Reader, Writer};
 use crate::{Action, Denial, Error, HopId, Receipt, Token, ToolOutcome, json, limits};
 
 /// A report that the expected hop signed for the expected task. Its payload is still only that
@@ -167,6 +167,7 @@ pub(crate) fn verify<T: DeserializeOwned>(
     let (claimed_task, payload, receipts) =
         super::read_whole(body, |body| read_body(body, &mut headers))?;
 
+    let headers: Vec<_> = headers.iter().collect();
     let (above, below) =
         headers.split_at_checked(lead.views().len()).ok_or(ReportError::OtherHop)?;
     let reporter = below.last().ok_or(ReportError::OtherHop)?;
@@ -212,7 +213,7 @@ fn read_body<'a>(
 ) -> Result<(&'a str, &'a str, Items<'a>), Malformed> {
     body.tuple(4)?;
     for _ in 0..body.array()? {
-        Header::append(body.bytes()?, headers)?;
+        headers.append(body.bytes()?)?;
     }
     let (task, payload, receipts) = (body.text()?, body.text()?, body.items(Reader::bytes)?);
     Malformed::unless(receipts.read(Reader::bytes).count() <= limits::RECEIPTS, TOO_MANY_RECEIPTS)?;
@@ -223,9 +224,20 @@ fn shape<T: DeserializeOwned>(payload: &str) -> Result<T, ReportError> {
     // A parser's message can repeat the child's words, so it is quoted like them.
     let refuse = |why: String| ReportError::Shape(quote(&why));
     let payload = json::parse(payload).map_err(|error| refuse(error.to_string()))?;
-    // Written out again, so that no escape hides one.
-    if holds_credential(&payload.to_string()) {
+    // Looked for after parsing, so that no escape hides one.
+    if value_holds_credential(&payload) {
         return Err(ReportError::Shape(CREDENTIAL.into()));
     }
     T::deserialize(payload).map_err(|error| refuse(error.to_string()))
+}
+
+fn value_holds_credential(value: &Value) -> bool {
+    match value {
+        Value::String(text) => holds_credential(text),
+        Value::Array(elements) => elements.iter().any(value_holds_credential),
+        Value::Object(members) => members
+            .iter()
+            .any(|(name, value)| holds_credential(name) || value_holds_credential(value)),
+        Value::Null | Value::Bool(_) | Value::Number(_) => false,
+    }
 }

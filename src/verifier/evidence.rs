@@ -31,8 +31,7 @@ impl Verifier {
             )
             .map_err(|error| Denial::new(Reason::TooComplex, error.to_string()))?;
             let mut macs = Vec::new();
-            let below = chain.hops[1..].iter().map(|hop| &hop.header);
-            chain::walk(&chain.key.mac, &chain.hops[0].header, below, |link| {
+            chain::walk(&chain.key.mac, chain.hops.iter().map(|hop| &hop.header), |link| {
                 macs.push(receipt::mac(link.secret(), &body))
             });
             Ok(receipt::encode(&body, &macs))

@@ -21,7 +21,7 @@ use crate::keyring::{Keys, RootKey};
 use crate::message::proof;
 use crate::store::{Nonce, Store};
 use crate::text::quote;
-use crate::wire::{self, Buffer, Headers, HopView, Hops, Kind, Malformed};
+use crate::wire::{Buffer, Headers, HopView, Kind, Malformed};
 use crate::{Action, Allowed, Decision, Denial, Keyring, Reason, Timestamp, Token};
 
 type Handlers = BTreeMap<String, Arc<dyn Fn(&str, &Action<'_>) -> bool + Send + Sync>>;
@@ -224,14 +224,16 @@ impl Verifier {
         let keys = self.keyring.keys();
         let mut buffer = Buffer::new();
         let mut headers = Headers::new();
-        let mut hops = Hops::new();
-        let outcome =
-            Kind::TOKEN.decode(token, &mut buffer).map_err(Denial::from).and_then(|bytes| {
-                let (link, key) = authenticate(&keys, bytes, &mut headers)?;
-                HopView::read_all(&headers, &mut hops)?;
-                decide(&Authentic { hops: &hops, link: &link, key }, now)
-            });
-        self.conclude(Event::Call, &hops, action, now, outcome)
+        let authentic = (Kind::TOKEN.decode(token, &mut buffer).map_err(Denial::from))
+            .and_then(|bytes| authenticate(&keys, bytes, &mut headers));
+        let (hops, outcome) = match authentic {
+            Ok((ref link, key)) => match headers.read_caveats() {
+                (hops, Ok(())) => (hops, decide(&Authentic { hops, link, key }, now)),
+                (hops, Err(malformed)) => (hops, Err(malformed.into())),
+            },
+            Err(denial) => (&[][..], Err(denial)),
+        };
+        self.conclude(Event::Call, hops, action, now, outcome)
     }
 
     /// Runs `then` if the key that verified the token is still in this verifier's keyring.
@@ -312,7 +314,7 @@ impl Verifier {
     }
 
     /// Audits an outcome and makes it the decision. `hops` holds only what is authentic.
-    #[inline]
+    #[inline(always)]
     fn conclude(
         &self,
         event: Event,
@@ -349,9 +351,10 @@ fn authenticate<'k, 'a>(
     token: &'a [u8],
     headers: &mut Headers<'a>,
 ) -> Result<(Link, &'k RootKey), Denial> {
-    let tag = wire::read_headers(token, headers)?;
-    let key = keys.find(headers[0].key_id).map_err(|why| Denial::new(Reason::UnknownKey, why))?;
-    let link = chain::walk(&key.mac, &headers[0], &headers[1..], |_| ());
+    let tag = headers.read_token(token)?;
+    let key_id = headers.iter().next().expect("a chain has a root").key_id;
+    let key = keys.find(key_id).map_err(|why| Denial::new(Reason::UnknownKey, why))?;
+    let link = chain::walk(&key.mac, headers.iter(), |_| ());
     if !link.tag.matches(tag) {
         deny!(BadSignature, "the token's tag does not match its hops");
     }

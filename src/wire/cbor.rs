@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 
+use ascii::AsciiStr;
 use minicbor::data::{Int, Type};
 use minicbor::{Decoder, Encoder};
 
@@ -35,6 +36,7 @@ pub(crate) struct Reader<'a>(&'a [u8]);
 
 /// The first byte of each kind of item, before its value or length is added.
 const UINT: u8 = 0x00;
+const NEGATIVE: u8 = 0x20;
 const BYTES: u8 = 0x40;
 const TEXT: u8 = 0x60;
 const ARRAY: u8 = 0x80;
@@ -52,21 +54,14 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub fn uint(&mut self) -> Result<u64, Malformed> {
-        match self.small(UINT) {
-            Some(value) => Ok(value.into()),
-            None => self.decode(|decoder| {
-                let value = decoder.u64()?;
-                shortest(decoder.position(), value)
-            }),
-        }
+        self.head(UINT)
     }
 
     pub fn int(&mut self) -> Result<i128, Malformed> {
-        self.decode(|decoder| {
-            let value = i128::from(decoder.int()?);
-            // The head of a negative integer holds its complement; either way it fits 64 bits.
-            shortest(decoder.position(), value.max(!value) as u64).and(Ok(value))
-        })
+        match self.0.first() {
+            Some(NEGATIVE..BYTES) => Ok(-1 - i128::from(self.head(NEGATIVE)?)),
+            _ => Ok(self.uint()?.into()),
+        }
     }
 
     #[inline(always)]
@@ -76,27 +71,21 @@ impl<'a> Reader<'a> {
 
     pub fn float(&mut self) -> Result<f64, Malformed> {
         Malformed::unless(self.peek()? == Type::F64, "a float is not 64 bits wide")?;
-        self.decode(|decoder| Ok(decoder.f64()?))
+        self.decode(Decoder::f64)
     }
 
     #[inline]
     pub fn bool(&mut self) -> Result<bool, Malformed> {
-        self.decode(|decoder| Ok(decoder.bool()?))
+        self.decode(Decoder::bool)
     }
 
     pub fn null(&mut self) -> Result<(), Malformed> {
-        self.decode(|decoder| Ok(decoder.null()?))
+        self.decode(Decoder::null)
     }
 
     #[inline(always)]
     pub fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
-        match self.small(BYTES) {
-            Some(length) => self.0.split_off(..length.into()).ok_or(CUT_SHORT),
-            None => self.decode(|decoder| {
-                let bytes = decoder.bytes()?;
-                shortest(decoder.position() - bytes.len(), bytes.len() as u64).and(Ok(bytes))
-            }),
-        }
+        self.string(BYTES)
     }
 
     #[inline(always)]
@@ -106,13 +95,11 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub fn text(&mut self) -> Result<&'a str, Malformed> {
-        match self.small(TEXT) {
-            Some(length) => str::from_utf8(self.0.split_off(..length.into()).ok_or(CUT_SHORT)?)
-                .map_err(|_| WRONG_TYPE),
-            None => self.decode(|decoder| {
-                let text = decoder.str()?;
-                shortest(decoder.position() - text.len(), text.len() as u64).and(Ok(text))
-            }),
+        let bytes = self.string(TEXT)?;
+        // A check for UTF-8 costs a short name several times what one for ASCII does.
+        match AsciiStr::from_ascii(bytes) {
+            Ok(ascii) => Ok(ascii.as_str()),
+            Err(_) => str::from_utf8(bytes).map_err(|_| WRONG_TYPE),
         }
     }
 
@@ -128,7 +115,7 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub fn array(&mut self) -> Result<u64, Malformed> {
-        self.length(ARRAY, Decoder::array)
+        self.head(ARRAY)
     }
 
     pub fn tuple(&mut self, length: u64) -> Result<(), Malformed> {
@@ -137,7 +124,7 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub fn map(&mut self) -> Result<u64, Malformed> {
-        self.length(MAP, Decoder::map)
+        self.head(MAP)
     }
 
     /// Checks every element of an array with `read`, and keeps the bytes to read them again.
@@ -168,56 +155,46 @@ impl<'a> Reader<'a> {
         Malformed::unless(self.0.is_empty(), "bytes follow its end")
     }
 
+    /// Reads the value or length that starts an item of this kind, in its shortest spelling.
     #[inline(always)]
-    fn length(
-        &mut self,
-        kind: u8,
-        read: fn(&mut Decoder<'a>) -> Result<Option<u64>, minicbor::decode::Error>,
-    ) -> Result<u64, Malformed> {
-        match self.small(kind) {
-            Some(length) => Ok(length.into()),
-            None => self.decode(|decoder| {
-                let length = read(decoder)?.ok_or(NO_LENGTH)?;
-                shortest(decoder.position(), length)
-            }),
-        }
-    }
-
-    /// Takes a value or length below 24, which sits in the item's first byte. Nearly every head
-    /// in a token is one, and calling the decoder for each would cost more than an HMAC.
-    #[inline(always)]
-    fn small(&mut self, kind: u8) -> Option<u8> {
-        let (first, rest) = self.0.split_first()?;
-        let value = first.wrapping_sub(kind);
-        (value < 24).then(|| {
-            self.0 = rest;
-            value
-        })
+    fn head(&mut self, kind: u8) -> Result<u64, Malformed> {
+        let [first] = self.take()?;
+        let (value, least) = match first.wrapping_sub(kind) {
+            small @ 0..24 => return Ok(small.into()),
+            24 => (u8::from_be_bytes(self.take()?).into(), 24),
+            25 => (u16::from_be_bytes(self.take()?).into(), 0x100),
+            26 => (u32::from_be_bytes(self.take()?).into(), 0x1_0000),
+            27 => (u64::from_be_bytes(self.take()?), 0x1_0000_0000),
+            31 if kind >= ARRAY => return Err(NO_LENGTH),
+            _ => return Err(WRONG_TYPE),
+        };
+        Malformed::unless(value >= least, "a number or length is padded").and(Ok(value))
     }
 
     #[inline(always)]
+    fn string(&mut self, kind: u8) -> Result<&'a [u8], Malformed> {
+        let length = usize::try_from(self.head(kind)?).map_err(|_| CUT_SHORT)?;
+        self.0.split_off(..length).ok_or(CUT_SHORT)
+    }
+
+    #[inline(always)]
+    fn take<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {
+        let (bytes, rest) = self.0.split_first_chunk().ok_or(CUT_SHORT)?;
+        self.0 = rest;
+        Ok(*bytes)
+    }
+
+    /// Has the decoder read an item that has only one spelling.
+    #[inline]
     fn decode<T>(
         &mut self,
-        read: impl FnOnce(&mut Decoder<'a>) -> Result<T, Malformed>,
+        read: fn(&mut Decoder<'a>) -> Result<T, minicbor::decode::Error>,
     ) -> Result<T, Malformed> {
         let mut decoder = Decoder::new(self.0);
         let value = read(&mut decoder)?;
         self.0 = self.0.get(decoder.position()..).ok_or(CUT_SHORT)?;
         Ok(value)
     }
-}
-
-/// Passes `value` on if its head of `used` bytes is as short as it can be.
-#[inline]
-fn shortest(used: usize, value: u64) -> Result<u64, Malformed> {
-    let needed = match value {
-        0..24 => 1,
-        24..0x100 => 2,
-        0x100..0x1_0000 => 3,
-        0x1_0000..0x1_0000_0000 => 5,
-        _ => 9,
-    };
-    Malformed::unless(used == needed, "a number or length is padded").and(Ok(value))
 }
 
 /// A set of names: one text in which each is followed by NUL, so that it is borrowed whole.

@@ -13,17 +13,49 @@ use crate::crypto::MAC_BYTES;
 use crate::id::{HOP_NONCE_BYTES, LONGEST_ID, ROOT_NONCE_BYTES};
 use crate::{Amount, KeyId, Rate, Timestamp, limits, name};
 
-pub(crate) type Headers<'a> = ArrayVec<Header<'a>, { limits::HOPS }>;
-pub(crate) type Hops<'a> = ArrayVec<HopView<'a>, { limits::HOPS }>;
 pub(crate) type IdBytes = ArrayVec<u8, LONGEST_ID>;
 
-/// Reads a token's framing and headers, of which there is at least one, and returns its tag.
-#[inline(always)]
-pub(crate) fn read_headers<'a>(
-    token: &'a [u8],
-    headers: &mut Headers<'a>,
-) -> Result<&'a [u8; MAC_BYTES], Malformed> {
-    read_frame(token, |hop| Header::append(hop, headers))
+/// The hops of a chain, read as far as their headers and showing only those.
+///
+/// Each already has the room for its caveats: a [`HopView`] is too large to move cheaply.
+pub(crate) struct Headers<'a>(ArrayVec<HopView<'a>, { limits::HOPS }>);
+
+impl<'a> Headers<'a> {
+    #[inline]
+    pub fn new() -> Self {
+        Self(ArrayVec::new())
+    }
+
+    /// Reads a token's framing and headers, of which there is at least one, and returns its tag.
+    #[inline(always)]
+    pub fn read_token(&mut self, token: &'a [u8]) -> Result<&'a [u8; MAC_BYTES], Malformed> {
+        read_frame(
+            token,
+            #[inline(always)]
+            |hop| self.append(hop),
+        )
+    }
+
+    /// Reads the header of the next hop.
+    #[inline(always)]
+    pub fn append(&mut self, hop: &'a [u8]) -> Result<(), Malformed> {
+        let header = Header::read(hop, self.iter().next_back())?;
+        Malformed::unless(!self.0.is_full(), "it is more than 32 delegations deep")?;
+        self.0.push(HopView::open(header));
+        Ok(())
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Header<'a>> + Clone {
+        self.0.iter().map(|hop| &hop.header)
+    }
+
+    /// Reads the rest of each hop. On an error the hops still say who holds them.
+    #[inline(always)]
+    pub fn read_caveats(&mut self) -> (&[HopView<'a>], Result<(), Malformed>) {
+        let outcome = self.0.iter_mut().try_for_each(HopView::read_caveats);
+        (&self.0, outcome)
+    }
 }
 
 /// Who holds a hop. The key id, the subject and boundness pass down from the hops above.
@@ -42,16 +74,9 @@ pub(crate) struct Header<'a> {
 }
 
 impl<'a> Header<'a> {
-    /// Reads the header of the hop that follows `headers`.
-    #[inline(always)]
-    pub fn append(bytes: &'a [u8], headers: &mut Headers<'a>) -> Result<(), Malformed> {
-        let header = Self::read(bytes, headers.last())?;
-        headers.try_push(header).map_err(|_| Malformed("it is more than 32 delegations deep"))
-    }
-
     /// Reads the header of a child of `parent` or, with none, of a root.
     #[inline(always)]
-    pub fn read(bytes: &'a [u8], parent: Option<&Self>) -> Result<Self, Malformed> {
+    fn read(bytes: &'a [u8], parent: Option<&Self>) -> Result<Self, Malformed> {
         let mut map = Entries::open(bytes)?;
         let nonce = map.expect(key::NONCE)?.bytes()?;
         let nonce_bytes = if parent.is_some() { HOP_NONCE_BYTES } else { ROOT_NONCE_BYTES };
@@ -78,6 +103,7 @@ impl<'a> Header<'a> {
 }
 
 /// A whole hop. `None`, or no elements, means that it leaves that dimension open.
+#[derive(Clone)]
 pub(crate) struct HopView<'a> {
     pub header: Header<'a>,
     pub issued: Timestamp,
@@ -103,16 +129,11 @@ pub(crate) struct HopView<'a> {
 }
 
 impl<'a> HopView<'a> {
-    /// Reads the rest of each hop, in place: a hop is too large to move cheaply.
-    #[inline(always)]
-    pub fn read_all<const N: usize>(
-        headers: &[Header<'a>],
-        hops: &mut ArrayVec<Self, N>,
-    ) -> Result<(), Malformed> {
-        for header in headers {
-            hops.push(Self::open(header));
-        }
-        hops.iter_mut().try_for_each(Self::read_caveats)
+    /// Reads a whole child of `parent` or, with none, a whole root.
+    #[inline]
+    pub fn read(bytes: &'a [u8], parent: Option<&Self>) -> Result<Self, Malformed> {
+        let mut hop = Self::open(Header::read(bytes, parent.map(|parent| &parent.header))?);
+        hop.read_caveats().and(Ok(hop))
     }
 
     /// How long the hop was made to last.
@@ -137,9 +158,9 @@ impl<'a> HopView<'a> {
     }
 
     #[inline(always)]
-    fn open(header: &Header<'a>) -> Self {
+    fn open(header: Header<'a>) -> Self {
         Self {
-            header: *header,
+            header,
             issued: Timestamp::default(),
             purpose: None,
             expires: None,

@@ -7,9 +7,7 @@ mod write;
 
 pub(crate) use cbor::{Items, Malformed, Names, Reader, Sink, Writer};
 pub(crate) use envelope::{Buffer, Bytes, Kind, frame, read_frame, read_message};
-pub(crate) use hop::{
-    Header, Headers, HopView, Hops, IdBytes, chain_expiry, chain_id, extend_id, read_headers,
-};
+pub(crate) use hop::{Header, Headers, HopView, IdBytes, chain_expiry, chain_id, extend_id};
 pub(crate) use write::{Place, write_hop};
 
 /// The map keys of a hop, in the order in which they are written.

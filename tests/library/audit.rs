@@ -218,3 +218,9 @@ fn a_refusal_keeps_the_hop_that_a_dry_run_named() {
     let denial = verifier.authorize(&child, &read().dry_run()).unwrap_err();
     assert_eq!(verifier.refuse(&child, &read(), denial).depth(), Some(0));
 }
+
+#[test]
+fn a_denial_hides_a_credential_that_its_maker_left_in() {
+    let denial = Denial::new(Reason::Scope, format!("not {}!", mint(lead()).expose()));
+    assert_eq!(denial.to_string(), "denied: not subg1_[redacted]!");
+}

@@ -280,6 +280,7 @@ fn an_expired_or_sealed_parent_cannot_delegate() {
 
 #[test]
 fn a_grant_that_nobody_means_is_refused() {
+    let secret = mint(lead()).expose();
     for (grant, words) in [
         (lead().scopes([""]), "is empty"),
         (lead().scopes(["Read,Write"]), "comma"),
@@ -294,7 +295,10 @@ fn a_grant_that_nobody_means_is_refused() {
         (lead().exclude("/a\0/b"), "not an absolute path"),
         (lead().ttl(std::time::Duration::ZERO), "no later than its start"),
         (lead().not_before(start() + HOUR), "no later than its start"),
-        (lead().purpose(mint(lead()).expose()), "holds a token or key"),
+        (lead().purpose(&secret), "holds a token or key"),
+        (lead().scopes([&secret]), "holds a token or key"),
+        (lead().workspace(format!("/{secret}")), "holds a token or key"),
+        (lead().arg(parsed(&format!("Read:key ={secret}"))), "holds a token or key"),
     ] {
         assert_refused(keyring().mint("alice", grant), words);
     }
