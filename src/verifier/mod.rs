@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use self::evaluate::Evaluation;
 pub use self::usage::HopUsage;
 use crate::audit::{Event, Record};
+use crate::caveat::{Test, scope};
 use crate::chain::{self, Link};
 use crate::crypto::Digest;
 use crate::decision::deny;
@@ -380,6 +381,13 @@ impl Verified {
         let hops = self.token.views();
         hops.iter().all(|hop| evaluate::kind_of_action(hop, action).is_ok())
             && stateful::stated_cost(hops, action).is_ok()
+    }
+
+    /// Whether an `under` rule applies in this scope, so that a decision asks its
+    /// [resolver](Action::resolver) even about an action that states no path.
+    pub fn confines_arguments(&self, scope: &str) -> bool {
+        (self.token.views().iter().flat_map(HopView::rules))
+            .any(|rule| matches!(rule.test, Test::Under(_)) && scope::covers(rule.scope, scope))
     }
 }
 

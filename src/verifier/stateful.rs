@@ -2,7 +2,7 @@
 
 use arrayvec::ArrayVec;
 
-use super::{Authentic, Verified, Verifier};
+use super::{Authentic, Verified, Verifier, evaluate};
 use crate::audit::Event;
 use crate::message::{approval, proof};
 use crate::store::{
@@ -69,6 +69,32 @@ impl Verifier {
             settle(verdict, hops, Amount::ZERO)
         });
         self.conclude(Event::Revoke, hops, &request, now, outcome).map(drop)
+    }
+
+    /// Gives the denial that an action would get wherever its paths lead: holder, standing, scope,
+    /// tier, classes and agents' records. Resolving paths is costly and tells what exists, so ask
+    /// this first. It allows, spends and charges nothing.
+    ///
+    /// # Errors
+    /// That denial, which is audited.
+    pub fn screen(&self, token: &Verified, action: &Action<'_>) -> Result<(), Denial> {
+        let (hops, now) = (token.token.views(), self.now(action));
+        self.with_verified(token, |chain| {
+            let proof = self.check_holder(chain, action, now)?;
+            self.evaluation(action, now).clear_standing(hops)?;
+            hops.iter().enumerate().rev().try_for_each(|(depth, hop)| {
+                evaluate::kind_of_action(hop, action).map_err(|denial| denial.at(hops, depth))
+            })?;
+            let Some(store) = self.store() else { return self.need_no_store(hops, None) };
+            let cost = stated_cost(hops, action)?;
+            let attempt = Attempt { scope: action.scope, tier: action.tier, cost, gate: None };
+            match self.call(store, hops, Some(attempt), proof, true, now)? {
+                // Passing a limit ends a hop, which only the decision itself may do.
+                Verdict::Denied { cause: Cause::Exceeds { .. }, .. } => Ok(()),
+                verdict => settle(verdict, hops, cost),
+            }
+        })
+        .or_else(|denial| self.conclude(Event::Call, hops, action, now, Err(denial)).map(drop))
     }
 
     pub(super) fn ask_store(

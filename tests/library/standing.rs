@@ -217,3 +217,28 @@ fn a_holder_that_is_cut_off_adds_no_revocation_but_a_spent_one_can() {
         [("allow".into(), false), ("suspended at 1".into(), false), ("allow".into(), true)]
     );
 }
+
+#[test]
+fn a_screen_refuses_what_no_path_could_save_and_changes_nothing() {
+    let (world, token) = (World::new(), mint(lead().workspace("/w").steps(1)));
+    let verified = world.verify(&token);
+    let screen = |action: Action<'_>| outcome(world.verifier.screen(&verified, &action));
+    assert_eq!(screen(read().path("/elsewhere")), "allow");
+    assert_eq!(screen(read()), "workspace at 0");
+
+    world.call(&token, &read().no_paths()).unwrap();
+    assert_eq!([(); 2].map(|()| screen(read().no_paths())), ["allow"; 2]);
+    assert_eq!(outcome(world.call(&token, &read().no_paths())), "steps at 0");
+    assert_eq!(screen(read().no_paths()), "steps at 0");
+    world.store.register(&agent("lead").scopes(["other"]).unwrap()).unwrap();
+    assert_eq!(screen(read().no_paths()), "scope at 0");
+    world.set_clock(HOUR);
+    assert_eq!(screen(read().no_paths()), "expired at 0");
+}
+
+#[test]
+fn only_an_under_rule_of_the_scope_confines_arguments() {
+    let rules = ["Read:file under /w", "Write:n 1..5"].map(parsed);
+    let verified = World::new().verify(&mint(rules.into_iter().fold(lead(), Grant::arg)));
+    assert_eq!(["Read", "Write"].map(|scope| verified.confines_arguments(scope)), [true, false]);
+}
