@@ -202,9 +202,13 @@ fn safe(text: &str) -> String {
     redact(text).into_owned()
 }
 
-#[cfg(feature = "tracing")]
-pub(crate) fn is_traced() -> bool {
-    tracing::enabled!(target: "subgrant::audit", tracing::Level::INFO)
+/// Whether each record also goes out as a `tracing` event, as soon as the audit hook returns.
+/// A hook must not then put off a write that could still fail.
+pub fn is_traced() -> bool {
+    #[cfg(feature = "tracing")]
+    return tracing::enabled!(target: "subgrant::audit", tracing::Level::INFO);
+    #[cfg(not(feature = "tracing"))]
+    false
 }
 
 #[cfg(feature = "tracing")]
@@ -217,11 +221,6 @@ pub(crate) fn trace(record: &Record) {
         scope = record.action.scope,
         record = serde_json::to_string(record).ok(),
     );
-}
-
-#[cfg(not(feature = "tracing"))]
-pub(crate) fn is_traced() -> bool {
-    false
 }
 
 #[cfg(not(feature = "tracing"))]

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::io;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use subgrant::audit::Record;
+use subgrant::audit::{Record, is_traced};
 
 use crate::AuditLog;
 use crate::audit_log::Lines;
@@ -53,9 +53,12 @@ impl Drop for Unwritten {
 }
 
 /// Writes a record now or, inside [`defer_audit`], adds it to this thread's batch.
+/// One that is traced is written now, so that its event tells of a failure.
 pub(crate) fn record(log: &Arc<AuditLog>, record: &Record) -> io::Result<()> {
     JOINED.with_borrow_mut(|joined| {
-        let Some(joined) = joined else { return log.append(record) };
+        let Some(joined) = joined.as_mut().filter(|_| !is_traced()) else {
+            return log.append(record);
+        };
         LATEST.with_borrow_mut(|latest| {
             loop {
                 if let Some(batch) = latest.as_ref().filter(|batch| Arc::ptr_eq(&batch.log, log))

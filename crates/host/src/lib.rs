@@ -9,6 +9,7 @@ mod home;
 mod keyring_file;
 mod paths;
 mod text;
+mod walk;
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +18,7 @@ pub use audit_log::AuditLog;
 pub use followed::FollowedKeyring;
 pub use home::Home;
 pub use keyring_file::KeyringFile;
-pub use paths::Paths;
+pub use paths::{Paths, ruled_paths};
 pub use text::{read_file, read_text};
 
 /// A broken set-up.

@@ -1,20 +1,18 @@
 //! Finds the file that a tool would really reach by a path, or refuses to guess.
 
-use std::ffi::OsStr;
-use std::io::{self, ErrorKind};
-use std::path::{Component, Path, PathBuf};
-use std::{env, fs};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{env, io};
 
 use serde_json::Value;
 use subgrant::text::quote;
-use subgrant::{Arguments, Caveats, Denial, Reason, path};
-use unicode_normalization::UnicodeNormalization;
+use subgrant::{Arguments, Caveats, Denial, Reason, Token, path, scope};
 
 use crate::Error;
+use crate::walk::Disk;
 
-/// Linux's own limits.
+/// Linux's own limit.
 const LONGEST_PATH: usize = 4096;
-const MOST_LINKS: usize = 40;
 /// Each costs system calls, which no caveat's limit on work counts.
 const MOST_PATHS: usize = 1_000;
 
@@ -55,8 +53,8 @@ impl Paths {
     /// If it has no real path.
     pub fn protect(mut self, secret: &Path) -> Result<Self, Error> {
         let absolute = std::path::absolute(secret).map_err(Error::io("resolve", secret))?;
-        self.protected
-            .push(follow(&absolute).and_then(into_text).map_err(Error::io("resolve", secret))?);
+        let real = Disk::default().follow(&absolute).and_then(into_text);
+        self.protected.push(real.map_err(Error::io("resolve", secret))?);
         Ok(self)
     }
 
@@ -84,27 +82,41 @@ impl Paths {
         paths: &[impl AsRef<str>],
         recursive: bool,
     ) -> Result<Vec<String>, Denial> {
-        if paths.len() > MOST_PATHS {
-            return Err(Denial::new(Reason::TooComplex, "the call names more than 1,000 paths"));
-        }
-        let refuse = |path: &str, why: &str| {
-            Denial::new(Reason::Workspace, format!("path {} {why}", quote(path)))
-        };
-        let mut touched = Vec::new();
+        check_count(paths.len())?;
+        let (disk, mut touched) = (Disk::default(), Vec::new());
         for path in paths.iter().map(AsRef::as_ref) {
-            let found = self.real(path).and_then(|real| Ok([Some(real), self.final_link(path)?]));
-            let found = found.map_err(|why| refuse(path, &format!("cannot be resolved: {why}")))?;
-            for real in found.into_iter().flatten() {
-                let reaches = |secret: &String| {
-                    path::contains(secret, &real) || recursive && path::contains(&real, secret)
-                };
-                if self.protected.iter().any(reaches) {
-                    return Err(refuse(path, "reaches Subgrant's own files"));
-                }
-                touched.push(real);
-            }
+            let places = self.places(&disk, path);
+            let places =
+                places.map_err(|why| refuse(path, &format!("cannot be resolved: {why}")))?;
+            self.check_unprotected(path, &places, recursive)?;
+            touched.extend(places);
         }
         Ok(touched)
+    }
+
+    /// Keeps the arguments that a token's `under` rules take for paths out of what is protected.
+    ///
+    /// # Errors
+    /// As [`ruled_paths`] and [`Paths::guard`].
+    pub fn guard_ruled(
+        &self,
+        token: &Token,
+        scope: &str,
+        arguments: &Arguments,
+        recursive: bool,
+    ) -> Result<(), Denial> {
+        self.guard(&ruled_paths(token, scope, arguments)?, recursive)
+    }
+
+    /// Keeps [`ruled_paths`] out of what is protected. One with no real path is left to its rule.
+    ///
+    /// # Errors
+    /// A `workspace` denial if one is protected or, for a recursive action, contains what is.
+    pub fn guard(&self, ruled: &BTreeSet<String>, recursive: bool) -> Result<(), Denial> {
+        let disk = Disk::default();
+        ruled.iter().try_for_each(|path| {
+            self.check_unprotected(path, &self.places(&disk, path).unwrap_or_default(), recursive)
+        })
     }
 
     /// The real paths in the arguments with these names, each a path or an array of paths.
@@ -137,9 +149,11 @@ impl Paths {
         self.for_action(&paths, recursive)
     }
 
-    /// The function for [`Action::resolver`](subgrant::Action::resolver).
+    /// The function for [`Action::resolver`](subgrant::Action::resolver). It remembers what it
+    /// has seen, so make a new one for each decision.
     pub fn resolver(&self) -> impl Fn(&str) -> Option<String> + Sync {
-        |path| self.resolve(path).ok()
+        let disk = Disk::default();
+        move |path| self.real(&disk, path).ok()
     }
 
     /// Replaces the directories of a new grant with their real paths, since actions' paths
@@ -170,31 +184,49 @@ impl Paths {
     /// # Errors
     /// If it cannot be told, or tools would disagree on it.
     pub fn resolve(&self, path: &str) -> Result<String, Error> {
-        self.real(path).map_err(|why| {
+        self.real(&Disk::default(), path).map_err(|why| {
             Error::Unresolved(format!("path {} cannot be resolved: {why}", quote(path)))
         })
     }
 
-    fn real(&self, path: &str) -> io::Result<String> {
+    fn check_unprotected(
+        &self,
+        path: &str,
+        places: &[String],
+        recursive: bool,
+    ) -> Result<(), Denial> {
+        let reaches = |real: &String, secret: &String| {
+            path::contains(secret, real) || recursive && path::contains(real, secret)
+        };
+        if places.iter().any(|real| self.protected.iter().any(|secret| reaches(real, secret))) {
+            return Err(refuse(path, "reaches Subgrant's own files"));
+        }
+        Ok(())
+    }
+
+    /// Where a path leads and, if its last name is a link, where that lies.
+    fn places(&self, disk: &Disk, path: &str) -> io::Result<Vec<String>> {
+        let mut places = vec![self.real(disk, path)?];
+        let absolute = into_text(self.absolute(path)?)?;
+        let named = PathBuf::from(&*path::clean(&absolute).unwrap_or_default());
+        if let Some((folder, name)) = named.parent().zip(named.file_name())
+            && named.is_symlink()
+        {
+            places.push(into_text(disk.follow(folder)?.join(name))?);
+        }
+        Ok(places)
+    }
+
+    fn real(&self, disk: &Disk, path: &str) -> io::Result<String> {
         let absolute = into_text(self.absolute(path)?)?;
         // Some tools drop `a/..` as text, and the kernel follows `a` first.
         let as_text =
             path::clean(&absolute).ok_or_else(|| refusal("it is not absolute, or holds NUL"))?;
-        let real = follow(Path::new(&*as_text))?;
-        if absolute.contains("/..") && follow(Path::new(&absolute))? != real {
+        let real = disk.follow(Path::new(&*as_text))?;
+        if absolute.contains("/..") && disk.follow(Path::new(&absolute))? != real {
             return Err(refusal("it has .. after a symlink, which tools read in two ways"));
         }
         into_text(real)
-    }
-
-    /// Where the link lies, if the last name in `path` is one.
-    fn final_link(&self, path: &str) -> io::Result<Option<String>> {
-        let absolute = into_text(self.absolute(path)?)?;
-        let named = PathBuf::from(&*path::clean(&absolute).unwrap_or_default());
-        match named.parent().zip(named.file_name()).filter(|_| named.is_symlink()) {
-            Some((folder, name)) => into_text(follow(folder)?.join(name)).map(Some),
-            None => Ok(None),
-        }
     }
 
     fn absolute(&self, path: &str) -> io::Result<PathBuf> {
@@ -221,78 +253,36 @@ impl Paths {
     }
 }
 
-/// Like `realpath`, but it goes on past names that do not exist, and follows a dangling link,
-/// since writing to one creates its target.
-fn follow(absolute: &Path) -> io::Result<PathBuf> {
-    let mut walk = Walk::default();
-    walk.along(absolute)?;
-    Ok(walk.real)
+/// The strings among a call's arguments that a token's `under` rules take for paths.
+///
+/// # Errors
+/// If there are more than 1,000.
+pub fn ruled_paths(
+    token: &Token,
+    scope: &str,
+    arguments: &Arguments,
+) -> Result<BTreeSet<String>, Denial> {
+    let names: BTreeSet<String> = (token.hops().iter().flat_map(|hop| &hop.caveats.args))
+        .filter(|rule| rule.directory().is_some() && scope::covers(rule.scope(), scope))
+        .map(|rule| rule.argument().to_owned())
+        .collect();
+    let paths: Vec<&str> = (names.iter().filter_map(|name| arguments.get(name)))
+        .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
+        .filter_map(Value::as_str)
+        .collect();
+    check_count(paths.len())?;
+    Ok(paths.into_iter().map(str::to_owned).collect())
 }
 
-#[derive(Default)]
-struct Walk {
-    real: PathBuf,
-    /// How many of the last names in `real` do not exist. Nothing below one needs a look.
-    missing: usize,
-    links: usize,
+fn check_count(paths: usize) -> Result<(), Denial> {
+    if paths > MOST_PATHS {
+        return Err(Denial::new(Reason::TooComplex, "the call names more than 1,000 paths"));
+    }
+    Ok(())
 }
 
-impl Walk {
-    fn along(&mut self, path: &Path) -> io::Result<()> {
-        for component in path.components() {
-            match component {
-                Component::ParentDir => {
-                    self.real.pop();
-                    self.missing = self.missing.saturating_sub(1);
-                }
-                Component::CurDir => {}
-                Component::RootDir | Component::Prefix(_) => self.real.push(component),
-                Component::Normal(name) => self.enter(name)?,
-            }
-        }
-        Ok(())
-    }
-
-    fn enter(&mut self, name: &OsStr) -> io::Result<()> {
-        if self.missing > 0 {
-            self.missing += 1;
-        } else {
-            match fs::read_link(self.real.join(name)) {
-                Ok(target) => return self.through_link(&target),
-                // It is there, and is no link.
-                Err(error) if error.kind() == ErrorKind::InvalidInput => {}
-                Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-                Err(_) if has_twin(&self.real, name) => {
-                    return Err(refusal("an existing name differs from it only in Unicode form"));
-                }
-                Err(_) => self.missing = 1,
-            }
-        }
-        self.real.push(name);
-        Ok(())
-    }
-
-    fn through_link(&mut self, target: &Path) -> io::Result<()> {
-        self.links += 1;
-        if self.real.starts_with("/proc") {
-            Err(refusal("a link in /proc differs between processes"))
-        } else if self.links > MOST_LINKS {
-            Err(refusal("it has too many symlinks"))
-        } else {
-            self.along(target)
-        }
-    }
-}
-
-/// Whether a tool that falls back on Unicode equivalence would take another entry for `missing`.
-fn has_twin(directory: &Path, missing: &OsStr) -> bool {
-    let missing = missing.to_string_lossy();
-    let mut entries = fs::read_dir(directory).into_iter().flatten().flatten();
-    entries.any(|entry| {
-        let name = entry.file_name();
-        let name = name.to_string_lossy();
-        !(name.is_ascii() && missing.is_ascii()) && name.nfc().eq(missing.nfc())
-    })
+fn refuse(path: &str, why: &str) -> Denial {
+    Denial::new(Reason::Workspace, format!("path {} {why}", quote(path)))
 }
 
 fn into_text(path: PathBuf) -> io::Result<String> {

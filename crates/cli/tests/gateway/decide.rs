@@ -213,3 +213,16 @@ fn every_described_path_is_served_and_none_mints_approves_or_signs() {
         assert_eq!(service.post(path, &token, &[], "{}").status, 404);
     }
 }
+
+#[test]
+fn a_stranger_gets_next_to_none_of_its_text_into_the_audit_log() {
+    let machine = Machine::new();
+    machine.mint("--agent lead --scope pay --ttl 1h");
+    let (service, long) = (Service::start(&machine, ""), "x".repeat(4_000));
+    let arguments = json!({ "n": long, "path": format!("/{long}") });
+    for tool in ["pay", "read", &long] {
+        service.decide("forged", tool, arguments.clone()).refuses(401, "malformed");
+    }
+    let rows = machine.audit();
+    assert_eq!(rows.iter().filter(|row| row.to_string().len() < 400).count(), 3, "{rows:?}");
+}

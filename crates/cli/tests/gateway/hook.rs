@@ -209,3 +209,15 @@ fn a_call_with_paths_spends_one_proof_and_one_step() {
     Outcome::of(&mut command, input.to_string()).ok();
     Outcome::of(&mut command, input.to_string()).ends(2, "limit of 1");
 }
+
+#[test]
+fn an_under_rule_does_not_open_subgrants_own_files() {
+    let machine = Machine::new();
+    let token = machine.mint("--agent lead --scope Bash --ttl 1h --arg 'Bash:file under /'");
+    let service = Service::bare(&machine, "", "");
+    for flags in [String::new(), format!("--verifier {}", service.url)] {
+        let call = |file| hook(&machine, &flags, &token, "Bash", json!({ "file": [file] }));
+        call(machine.work().join("notes")).ok();
+        call(machine.home().join("keyring.json")).ends(2, "Subgrant's own files");
+    }
+}

@@ -5,8 +5,10 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use serde_json::json;
+use subgrant_gateway::Gateway;
+use subgrant_host::Paths;
 
-use crate::servers::{CATALOG, Service, eventually, expired_token, until_closed};
+use crate::servers::{CATALOG, Service, eventually, expired_token, hop_of, until_closed};
 use crate::support::{Machine, Outcome};
 
 const PAY: &str = r#"{"tool":"pay"}"#;
@@ -103,15 +105,34 @@ fn a_long_body_is_refused_whether_or_not_it_states_its_length() {
 }
 
 #[test]
-fn only_an_authentic_unexpired_token_has_a_large_body_read() {
+fn only_a_token_that_stands_has_a_long_body_read() {
     let (machine, token, service) = start("");
-    let answer =
-        until_closed(service.raw(&head(&expired_token(&machine), "content-length: 1000000")));
-    assert!(answer.contains(r#""reason":"expired""#), "{answer}");
-    assert!(
-        until_closed(service.raw(&head("x", "content-length: 1000000")))
-            .starts_with("HTTP/1.1 401")
-    );
+    let mint = |agent| machine.mint(&format!("--agent {agent} --scope pay --ttl 1h --bound"));
+    let (revoked, suspended) = (mint("gone"), mint("paused"));
+    machine.run(&format!("revoke {}", hop_of(&revoked)), "").ok();
+    machine.run("agent suspend paused", "").ok();
+    let dead = [
+        ("x".into(), "malformed"),
+        (expired_token(&machine), "expired"),
+        (revoked, "revoked"),
+        (suspended, "suspended"),
+    ];
+    let remote = Gateway::remote(&service.url, Paths::absolute_only()).unwrap();
+    // Neither body ever ends, so an answer shows that it was not waited for.
+    let chunk = format!("20000\r\n{}", " ".repeat(0x10001));
+    for (token, reason) in &dead {
+        let stated = head(token, "content-length: 1000000");
+        for request in [stated, head(token, "transfer-encoding: chunked") + &chunk] {
+            let answer = until_closed(service.raw(&request));
+            assert!(answer.contains(&format!(r#""reason":"{reason}""#)), "{answer}");
+        }
+        for audit_as in [None, Some("message")] {
+            let refusal = remote.check_standing(token, audit_as).unwrap_err();
+            assert_eq!(refusal.reason.unwrap().as_str(), *reason);
+        }
+    }
+    remote.check_standing(&mint("unproven"), Some("message")).unwrap();
+    assert_eq!(machine.audit().iter().filter(|row| row["decision"] == "deny").count(), 12);
     service.decide(&token, "pay", json!({ "text": "x".repeat(1_000_000) })).allows();
 }
 
@@ -171,12 +192,20 @@ fn the_keyring_is_followed_through_rotation_retirement_and_loss() {
 }
 
 #[test]
-fn a_call_that_cannot_be_audited_is_denied() {
-    let (machine, token, service) = start("");
-    fs::create_dir(machine.home().join("audit.jsonl")).unwrap();
-    service.pay(&token).refuses(503, "audit_unavailable");
-    fs::remove_dir(machine.home().join("audit.jsonl")).unwrap();
-    service.pay(&token).allows();
+fn a_call_that_cannot_be_audited_is_denied_and_counted_so() {
+    for store in ["", "memory:"] {
+        let machine = Machine::new();
+        let token = machine.mint("--agent lead --scope pay --ttl 1h");
+        let service = Service::on_store(&machine, "", store);
+        fs::create_dir(machine.home().join("audit.jsonl")).unwrap();
+        service.pay(&token).refuses(503, "audit_unavailable");
+        let metrics = service.get("/metrics", "", &[]).text;
+        for count in [r#"reason=""} 0"#, r#"reason="audit_unavailable"} 1"#] {
+            assert!(metrics.contains(count), "{metrics}");
+        }
+        fs::remove_dir(machine.home().join("audit.jsonl")).unwrap();
+        service.pay(&token).allows();
+    }
 }
 
 #[test]

@@ -1,25 +1,26 @@
 //! Joins a call, a catalog's facts and real paths into one action for the verifier.
 
 use std::convert::Infallible;
-use std::sync::{LazyLock, Mutex, PoisonError};
-use std::time::Instant;
+use std::sync::{Mutex, PoisonError};
 
 use arc_swap::ArcSwap;
 use subgrant::text::quote;
-use subgrant::{Action, Arguments, Caveats, Denial, Reason, Verifier, scope};
-use subgrant_host::Paths;
+use subgrant::{Action, Arguments, Denial, Reason, Resolver, Verified, Verifier, scope};
+use subgrant_host::{Paths, ruled_paths};
 
 use super::metrics::Metrics;
-use super::placement::{Placement, Question, as_the_tool};
+use super::placement::{Placement, Question, Touched, as_the_tool};
 use crate::catalog::{Facts, Request};
 use crate::{Call, Catalog, Kind, Permit, Refusal, Reload, Verdict};
 
 /// Room for the longest request line that a proxy passes on.
 const LONGEST_NAME: usize = 8 << 10;
+/// All of its own text that a caller with no authentic token gets into the audit log.
+const STRANGERS_NAME: usize = 128;
 
 pub(crate) struct Local {
     pub verifier: Verifier,
-    /// The same verifier with no audit log, for dry runs that are not decisions.
+    /// The same verifier with no audit log, for questions that are not decisions.
     unaudited: Verifier,
     pub metrics: Metrics,
     catalog: ArcSwap<Catalog>,
@@ -27,8 +28,12 @@ pub(crate) struct Local {
     reload: Option<Mutex<Reload>>,
 }
 
-/// The real paths that a call touches, or why it may not.
-type Touched = Result<Vec<String>, Denial>;
+/// A call with an authentic token and an entry in the catalog.
+struct Case<'a> {
+    call: &'a Call,
+    token: &'a Verified,
+    facts: Facts<'a>,
+}
 
 impl Local {
     pub fn new(verifier: Verifier, catalog: Catalog, paths: Paths, reload: Option<Reload>) -> Self {
@@ -46,20 +51,17 @@ impl Local {
 
     /// Decides a call whose paths are on this machine.
     pub fn decide(&self, call: &Call) -> Verdict {
-        let Ok(verdict) =
-            self.with_facts(call, |facts| Ok::<_, Infallible>(self.decide_here(call, facts)));
+        let Ok(verdict) = self.with_case(call, |case| Ok::<_, Infallible>(self.decide_here(case)));
         verdict
     }
 
-    /// Decides a call unless that would wait for a store or resolve the paths that it touches.
+    /// Decides a call unless that would wait for a store or a disk.
     pub fn decide_if_quick(&self, call: &Call) -> Option<Verdict> {
         if self.verifier.may_block() {
             return None;
         }
-        self.with_facts(call, |facts| {
-            if facts.touches_paths() { Err(()) } else { Ok(self.decide_here(call, facts)) }
-        })
-        .ok()
+        let decide = |case: &Case<'_>| (!case.needs_disk()).then(|| self.decide_here(case));
+        self.with_case(call, |case| decide(case).ok_or(())).ok()
     }
 
     /// Decides a call whose paths are on the caller's machine, or asks the caller to resolve them.
@@ -70,22 +72,51 @@ impl Local {
     ) -> Result<Verdict, Question> {
         let nothing = Placement::default();
         let placement = placement.unwrap_or(&nothing);
-        self.with_facts(call, |facts| {
-            let touched = match self.caveats(call) {
-                Ok(caveats) => {
-                    let question = Question::new(facts, arguments(call, facts), &caveats);
-                    match placement.touched_for(question) {
-                        Ok(touched) => touched,
-                        Err(question) => match self.screen(call, facts) {
-                            Ok(()) => return Err(question),
-                            Err(denial) => Err(denial),
-                        },
-                    }
-                }
-                Err(denial) => Err(denial),
+        self.with_case(call, |case| {
+            let question = match case.question() {
+                Ok(question) => question,
+                Err(denial) => return Ok(Err(self.refuse(call, &case.as_written(), denial))),
             };
-            Ok(self.authorize(call, facts, touched, &|path| placement.real(path)))
+            match placement.touched_for(question) {
+                Ok(touched) => Ok(self.authorize(case, touched, &|path| placement.real(path))),
+                Err(question) => match self.screen(case) {
+                    Ok(()) => Err(question),
+                    Err(denial) => Ok(Err(denial.into())),
+                },
+            }
         })
+    }
+
+    pub fn check_standing(&self, token: &str, audit_as: Option<&str>) -> Result<(), Refusal> {
+        let Some(name) = audit_as else {
+            self.refresh()?;
+            let question = Action::new("subgrant.standing").dry_run();
+            return Ok(self.unaudited.check_standing(&self.verifier.verify(token)?, &question)?);
+        };
+        let call = Call::request(token, name);
+        self.metrics.counted(&call, || {
+            Ok(self.verifier.check_standing(&self.authenticate(&call)?, &call.action())?)
+        })
+    }
+
+    /// The call's token, unless the call is refused whatever it asks for. A refusal is audited.
+    pub fn authenticate(&self, call: &Call) -> Result<Verified, Refusal> {
+        let token = self.refresh().and_then(|()| self.verifier.verify(&call.token));
+        let longest = if token.is_ok() { LONGEST_NAME } else { STRANGERS_NAME };
+        let fits = call.name.len() <= longest;
+        let denial = match (token, &call.refused) {
+            (Err(denial), _) => denial,
+            _ if !fits => {
+                Denial::new(Reason::TooComplex, format!("its name is longer than {longest} bytes"))
+            }
+            (Ok(_), Some((reason, why))) => Denial::new(*reason, why),
+            (Ok(token), None) => return Ok(token),
+        };
+        Err(self.refuse(
+            call,
+            &if fits { call.action() } else { Action::new("(too long)") },
+            denial,
+        ))
     }
 
     pub fn offered(&self, token: &str, kind: Kind, names: &[String]) -> Result<Vec<bool>, Refusal> {
@@ -108,119 +139,59 @@ impl Local {
         Ok(names.iter().map(offers).collect())
     }
 
-    /// Has `decide` decide a call by the catalog's facts, unless it needs none or has none, and
-    /// counts the verdict. `decide` may put the call off instead.
-    fn with_facts<Later>(
+    /// Has `decide` decide a call by the catalog's facts, unless it needs none or has none.
+    /// `decide` may put the call off instead.
+    fn with_case<Later>(
         &self,
         call: &Call,
-        decide: impl FnOnce(&Facts<'_>) -> Result<Verdict, Later>,
+        decide: impl FnOnce(&Case<'_>) -> Result<Verdict, Later>,
     ) -> Result<Verdict, Later> {
-        let started = Instant::now();
-        let verdict = if call.name.len() > LONGEST_NAME {
-            let denial = Denial::new(
-                Reason::TooComplex,
-                format!("its name is longer than {LONGEST_NAME} bytes"),
-            );
-            Err(self.refuse(call, &Action::new("(too long)"), denial))
-        } else if let Err(denial) = self.refresh() {
-            Err(self.refuse(call, &call.action(), denial))
-        } else if let Some((reason, why)) = &call.refused {
-            Err(self.refuse(call, &call.action(), Denial::new(*reason, why)))
-        } else if call.kind == Kind::Request {
-            match self.admit(call) {
-                Ok(permit) => return Ok(Ok(permit)),
-                refused => refused,
-            }
-        } else {
-            match self.catalog.load().facts(call) {
-                Ok(facts) => decide(&facts)?,
-                Err(denial) => Err(self.refuse(call, &call.action(), denial)),
-            }
+        let token = match self.authenticate(call) {
+            Ok(token) if call.kind == Kind::Request => return Ok(self.admit(call, &token)),
+            Ok(token) => token,
+            Err(refusal) => return Ok(Err(refusal)),
         };
-        Ok(self.metrics.count(started, verdict))
-    }
-
-    fn decide_here(&self, call: &Call, facts: &Facts<'_>) -> Verdict {
-        let paths = LazyLock::new(|| as_the_tool(&self.paths, call, facts.entry.base.as_deref()));
-        let named = facts.paths.as_deref().unwrap_or_default();
-        let touched = if facts.touches_paths() {
-            self.screen(call, facts)
-                .and_then(|()| paths.for_action(named, facts.entry.is_recursive()))
-        } else {
-            Ok(Vec::new())
-        };
-        self.authorize(call, facts, touched, &|path| paths.resolve(path).ok())
-    }
-
-    /// The denial that a call that names paths would get wherever they lead. Resolving them is
-    /// costly and tells what exists, so this comes first. It spends, charges and audits nothing.
-    fn screen(&self, call: &Call, facts: &Facts<'_>) -> Result<(), Denial> {
-        if !facts.touches_paths() {
-            return Ok(());
-        }
-        let token = self.verifier.verify(&call.token)?;
-        let action = described(call, facts).no_paths().dry_run();
-        if token.offers(&action) {
-            self.unaudited.admit(&token, &action)
-        } else {
-            self.unaudited.check(&token, &action).map(drop)
+        match self.catalog.load().facts(call) {
+            Ok(facts) => decide(&Case { call, token: &token, facts }),
+            Err(denial) => Ok(Err(self.refuse(call, &call.action(), denial))),
         }
     }
 
-    fn admit(&self, call: &Call) -> Verdict {
-        let action = call.action();
-        let verified = self
-            .verifier
-            .verify(&call.token)
-            .map_err(|denial| self.refuse(call, &action, denial))?;
-        self.verifier.admit(&verified, &action)?;
-        let token = verified.token();
+    fn admit(&self, call: &Call, token: &Verified) -> Verdict {
+        self.verifier.admit(token, &call.action())?;
+        let token = token.token();
         Ok(Permit { hop: token.id(), agent: token.agent().into(), subject: token.subject().into() })
     }
 
-    fn authorize(
-        &self,
-        call: &Call,
-        facts: &Facts<'_>,
-        touched: Touched,
-        resolve: subgrant::Resolver<'_>,
-    ) -> Verdict {
-        let action = described(call, facts).resolver(resolve);
-        let touched =
-            touched.and_then(|touched| self.check_unseen_body(call, facts).map(|()| touched));
-        let touched = touched.map_err(|denial| {
-            let as_written = facts.paths.iter().fold(action.clone(), Action::paths);
-            self.refuse(call, &as_written, denial)
-        })?;
-        let action = if facts.paths.is_some() { action.paths(&touched) } else { action };
-        Ok(self.verifier.authorize(&call.token, &action)?.into())
+    fn decide_here(&self, case: &Case<'_>) -> Verdict {
+        if !case.needs_disk() {
+            return self.authorize(case, Ok(Vec::new()), &|_| None);
+        }
+        self.screen(case)?;
+        let paths = as_the_tool(&self.paths, case.call, case.facts.entry.base.as_deref());
+        let touched = case.question().and_then(|question| question.touched(&paths));
+        self.authorize(case, touched, &paths.resolver())
     }
 
-    /// A request's body is never read, so a rule about an argument that it could hold must deny.
-    fn check_unseen_body(&self, call: &Call, facts: &Facts<'_>) -> Result<(), Denial> {
-        let Some(Request { arguments, has_body: true }) = &facts.request else {
-            return Ok(());
+    /// The denial that a call would get wherever its paths lead. It spends and charges nothing.
+    fn screen(&self, case: &Case<'_>) -> Result<(), Denial> {
+        let action = case.as_written().dry_run();
+        let screened = if case.token.offers(&action) {
+            self.unaudited.admit(case.token, &action)
+        } else {
+            self.unaudited.check(case.token, &action).map(drop)
         };
-        let caveats = self.caveats(call)?;
-        let mut rules = caveats.iter().flat_map(|caveats| &caveats.args);
-        let unseen = rules.find(|rule| {
-            scope::covers(rule.scope(), facts.scope) && arguments.get(rule.argument()).is_none()
-        });
-        unseen.map_or(Ok(()), |rule| {
-            let why = format!("a rule limits argument {}, which could be in the request's body, where it is not seen", quote(rule.argument()));
-            Err(Denial::new(Reason::Argument, why))
-        })
+        screened
+            .map_err(|denial| self.verifier.refuse(&case.call.token, &case.as_written(), denial))
     }
 
-    fn caveats(&self, call: &Call) -> Result<Vec<Caveats>, Denial> {
-        Ok(self
-            .verifier
-            .verify(&call.token)?
-            .token()
-            .hops()
-            .into_iter()
-            .map(|hop| hop.caveats)
-            .collect())
+    fn authorize(&self, case: &Case<'_>, touched: Touched, resolve: Resolver<'_>) -> Verdict {
+        let touched = touched
+            .and_then(|touched| case.check_unseen_body().map(|()| touched))
+            .map_err(|denial| self.refuse(case.call, &case.as_written(), denial))?;
+        let action = case.described().resolver(resolve);
+        let action = if case.facts.paths.is_some() { action.paths(&touched) } else { action };
+        Ok(self.verifier.check(case.token, &action)?.into())
     }
 
     fn refuse(&self, call: &Call, action: &Action<'_>, denial: Denial) -> Refusal {
@@ -228,11 +199,53 @@ impl Local {
     }
 }
 
-/// The action with every fact but where its paths lead.
-fn described<'a>(call: &'a Call, facts: &'a Facts<'_>) -> Action<'a> {
-    facts.entry.describe(call.in_scope(facts.scope)).arguments(arguments(call, facts))
-}
+impl Case<'_> {
+    /// Whether the decision depends on where a path really leads.
+    fn needs_disk(&self) -> bool {
+        self.facts.touches_paths()
+            || !ruled_paths(self.token.token(), self.facts.scope, self.arguments())
+                .is_ok_and(|ruled| ruled.is_empty())
+    }
 
-fn arguments<'a>(call: &'a Call, facts: &'a Facts<'_>) -> &'a Arguments {
-    facts.request.as_ref().map_or(&call.arguments, |request| &request.arguments)
+    /// The action with every fact but its paths.
+    fn described(&self) -> Action<'_> {
+        self.facts.entry.describe(self.call.in_scope(self.facts.scope)).arguments(self.arguments())
+    }
+
+    /// The action with its paths as the agent wrote them, for the audit row of a refusal.
+    fn as_written(&self) -> Action<'_> {
+        self.facts.paths.iter().fold(self.described(), Action::paths)
+    }
+
+    fn arguments(&self) -> &Arguments {
+        self.facts.request.as_ref().map_or(&self.call.arguments, |request| &request.arguments)
+    }
+
+    fn question(&self) -> Result<Question, Denial> {
+        let token = self.token.token();
+        Ok(Question::new(
+            &self.facts,
+            token,
+            ruled_paths(token, self.facts.scope, self.arguments())?,
+        ))
+    }
+
+    /// A request's body is never read, so a rule about an argument that it could hold must deny.
+    fn check_unseen_body(&self) -> Result<(), Denial> {
+        let Some(Request { arguments, has_body: true }) = &self.facts.request else {
+            return Ok(());
+        };
+        let unseen =
+            self.token.token().hops().into_iter().flat_map(|hop| hop.caveats.args).find(|rule| {
+                scope::covers(rule.scope(), self.facts.scope)
+                    && arguments.get(rule.argument()).is_none()
+            });
+        unseen.map_or(Ok(()), |rule| {
+            let why = format!(
+                "a rule limits argument {}, which could be in the request's body, where it is not seen",
+                quote(rule.argument())
+            );
+            Err(Denial::new(Reason::Argument, why))
+        })
+    }
 }

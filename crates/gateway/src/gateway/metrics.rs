@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use subgrant::{Reason, Status};
 
-use crate::Verdict;
+use crate::{Call, Kind, Refusal};
 
 const BUCKET_MICROS: [u64; 8] = [25, 100, 250, 1_000, 5_000, 25_000, 250_000, 2_500_000];
 
@@ -30,8 +30,22 @@ impl Default for Refused {
 }
 
 impl Metrics {
-    pub fn count(&self, started: Instant, verdict: Verdict) -> Verdict {
-        let reason = verdict.as_ref().err().and_then(|refusal| refusal.reason);
+    pub fn counted<T>(
+        &self,
+        call: &Call,
+        decide: impl FnOnce() -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let (started, outcome) = (Instant::now(), decide());
+        self.count(started, call, &outcome);
+        outcome
+    }
+
+    /// Counts a final outcome if it has an audit row: a request that is admitted has none.
+    pub fn count<T>(&self, started: Instant, call: &Call, outcome: &Result<T, Refusal>) {
+        if outcome.is_ok() && call.kind == Kind::Request {
+            return;
+        }
+        let reason = outcome.as_ref().err().and_then(|refusal| refusal.reason);
         reason
             .map_or(&self.allowed, |reason| &self.refused.0[reason as usize])
             .fetch_add(1, Relaxed);
@@ -39,7 +53,6 @@ impl Metrics {
         self.took[BUCKET_MICROS.partition_point(|&bound| bound * 1_000 < nanos)]
             .fetch_add(1, Relaxed);
         self.nanos.fetch_add(nanos, Relaxed);
-        verdict
     }
 }
 

@@ -8,6 +8,7 @@ pub(crate) mod remote;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Instant;
 
 use serde_json::Value;
 use subgrant::{Denial, ToolOutcome, Verifier};
@@ -23,7 +24,7 @@ use crate::{Call, Catalog, Kind, Refusal, Verdict};
 /// Decides calls, here or by asking a decision service. Clones share everything.
 ///
 /// The plain methods may block. The `_async` ones need a Tokio runtime, and never block it on a
-/// store, a network or the paths that a catalog declares.
+/// store, a network or a path that must be resolved.
 #[derive(Clone)]
 pub struct Gateway(Arc<Backend>);
 
@@ -60,7 +61,7 @@ impl Gateway {
     /// The refusal, if the call may not go ahead.
     pub fn decide(&self, call: &Call) -> Verdict {
         match &*self.0 {
-            Backend::Local(local) => local.decide(call),
+            Backend::Local(local) => local.metrics.counted(call, || local.decide(call)),
             Backend::Remote(remote) => remote.decide(call),
         }
     }
@@ -70,18 +71,45 @@ impl Gateway {
     /// # Errors
     /// The refusal, if the call may not go ahead.
     pub async fn decide_async(&self, call: &Call) -> Verdict {
-        let (quick, row) =
-            defer_audit(|| self.local().and_then(|local| local.decide_if_quick(call)));
-        if let Some(verdict) = quick {
+        let started = Instant::now();
+        if let Some(local) = self.local()
+            && let (Some(verdict), row) = defer_audit(|| local.decide_if_quick(call))
+        {
             // Calls that are ready decide meanwhile, and all their rows go in one write.
             tokio::task::yield_now().await;
-            let written = row.write();
-            return verdict.and_then(|permit| {
-                written.and(Ok(permit)).map_err(|error| Denial::unrecorded(&error).into())
-            });
+            let written = row.write().map_err(|error| Denial::unrecorded(&error).into());
+            let verdict = verdict.and_then(|permit| written.and(Ok(permit)));
+            local.metrics.count(started, call, &verdict);
+            return verdict;
         }
         let call = call.clone();
         self.off_runtime(move |gateway| gateway.decide(&call)).await
+    }
+
+    /// Checks that a token stands, whoever shows it: its tag, time, audience, revocation and
+    /// agents, but no proof. That admits nobody. It is for turning a dead token away before a long
+    /// body is read. A refusal is audited and counted only if `audit_as` names the request.
+    ///
+    /// # Errors
+    /// The refusal, if the token does not stand.
+    pub fn check_standing(&self, token: &str, audit_as: Option<&str>) -> Result<(), Refusal> {
+        match &*self.0 {
+            Backend::Local(local) => local.check_standing(token, audit_as),
+            Backend::Remote(remote) => remote.check_standing(token, audit_as),
+        }
+    }
+
+    /// [`Gateway::check_standing`] on a runtime.
+    ///
+    /// # Errors
+    /// The refusal, if the token does not stand.
+    pub async fn check_standing_async(
+        &self,
+        token: &str,
+        audit_as: Option<&str>,
+    ) -> Result<(), Refusal> {
+        let (token, name) = (Zeroizing::new(token.to_owned()), audit_as.map(str::to_owned));
+        self.off_runtime(move |gateway| gateway.check_standing(&token, name.as_deref())).await
     }
 
     /// For each tool's name, resource's URI or prompt's name, whether to list it for this token.

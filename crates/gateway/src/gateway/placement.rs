@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use subgrant::{Arguments, Caveats, Denial, Reason, scope};
+use subgrant::{Denial, Reason, Token};
 use subgrant_host::Paths;
 
 use crate::Call;
 use crate::catalog::Facts;
+
+/// The real paths that a call touches, or why it may not.
+pub(crate) type Touched = Result<Vec<String>, Denial>;
 
 /// The paths that a decision depends on.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -19,8 +21,11 @@ pub(crate) struct Question {
     /// Those that the call touches.
     touched: Vec<String>,
     recursive: bool,
-    /// Those that the token's exclusions and `under` rules look at.
+    /// The directories that the token excludes.
     compared: BTreeSet<String>,
+    /// The arguments that its `under` rules look at.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    ruled: BTreeSet<String>,
 }
 
 /// The caller's answer.
@@ -36,36 +41,39 @@ pub(crate) struct Placement {
 }
 
 impl Question {
-    pub fn new(facts: &Facts<'_>, arguments: &Arguments, hops: &[Caveats]) -> Self {
+    pub fn new(facts: &Facts<'_>, token: &Token, ruled: BTreeSet<String>) -> Self {
         let touched = facts.paths.clone().unwrap_or_default();
-        let excluded = hops.iter().flat_map(|hop| &hop.exclude).filter(|_| !touched.is_empty());
-        let confined = (hops.iter().flat_map(|hop| &hop.args))
-            .filter(|rule| rule.directory().is_some() && scope::covers(rule.scope(), facts.scope))
-            .filter_map(|rule| arguments.get(rule.argument()))
-            .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
-            .filter_map(Value::as_str);
-        let compared = excluded.cloned().chain(confined.map(str::to_owned)).collect();
-        Self { touched, recursive: facts.entry.is_recursive(), compared }
+        let hops = if touched.is_empty() { Vec::new() } else { token.hops() };
+        let compared = hops.into_iter().flat_map(|hop| hop.caveats.exclude).collect();
+        Self { touched, recursive: facts.entry.is_recursive(), compared, ruled }
+    }
+
+    /// The real paths that the call touches, or why it may not.
+    pub fn touched(&self, paths: &Paths) -> Touched {
+        paths.guard(&self.ruled, self.recursive)?;
+        paths.for_action(&self.touched, self.recursive)
     }
 
     pub fn answer(self, paths: &Paths, call: &Call) -> Placement {
         let paths = as_the_tool(paths, call, None);
-        let (touched, refused) = match paths.for_action(&self.touched, self.recursive) {
+        let (touched, refused) = match self.touched(&paths) {
             Ok(touched) => (touched, None),
             Err(denial) => {
                 (Vec::new(), Some(denial.to_string().trim_start_matches("denied: ").to_owned()))
             }
         };
-        let resolve = |path: &String| Some((path.clone(), paths.resolve(path).ok()?));
-        let real = self.compared.iter().chain(&touched).filter_map(resolve).collect();
+        let resolve = paths.resolver();
+        let real = (self.compared.iter().chain(&self.ruled).chain(&touched))
+            .filter_map(|path| Some((path.clone(), resolve(path)?)))
+            .collect();
         Placement { question: self, touched, refused, real }
     }
 }
 
 impl Placement {
     /// The real paths that a call touches, or the question back if this does not answer it.
-    pub fn touched_for(&self, question: Question) -> Result<Result<Vec<String>, Denial>, Question> {
-        let is_empty = question.touched.is_empty() && question.compared.is_empty();
+    pub fn touched_for(&self, question: Question) -> Result<Touched, Question> {
+        let is_empty = question.touched.is_empty() && question.ruled.is_empty();
         if !is_empty && question != self.question {
             return Err(question);
         }

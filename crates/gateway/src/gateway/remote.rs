@@ -18,6 +18,7 @@ use crate::{Call, Kind, Permit, Refusal, Verdict};
 
 pub(crate) const DECIDE: &str = "/v1/remote/decide";
 pub(crate) const OFFERED: &str = "/v1/remote/offered";
+pub(crate) const STANDING: &str = "/v1/remote/standing";
 pub(crate) const AUDIENCE: &str = "/v1/audience";
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -42,11 +43,18 @@ pub(crate) struct Listing {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Standing {
+    pub audit_as: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Answer {
     Allow { hop: HopId, agent: String, subject: String },
     Resolve(Question),
     Offered(Vec<bool>),
+    Stands {},
     Audience(String),
 }
 
@@ -92,6 +100,13 @@ impl Remote {
         match answer {
             Answer::Allow { hop, agent, subject } => Ok(Permit { hop, agent, subject }),
             _ => Err(self.failed("gave no decision")),
+        }
+    }
+
+    pub fn check_standing(&self, token: &str, audit_as: Option<&str>) -> Result<(), Refusal> {
+        match self.post(STANDING, token, &Standing { audit_as: audit_as.map(str::to_owned) })? {
+            Answer::Stands {} => Ok(()),
+            _ => Err(self.failed("did not say whether the token stands")),
         }
     }
 

@@ -8,32 +8,48 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use axum::BoxError;
-use axum::body::{Body, Bytes, HttpBody};
+use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
 use axum::response::Response;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Frame, SizeHint};
+use subgrant::limits::JSON_BYTES;
 use tokio::time::{Sleep, sleep};
 
 use super::message::problem;
+use crate::Refusal;
 
-/// The whole of a body, or the response that refuses it.
-pub(super) async fn read(body: Body) -> Result<Bytes, Response> {
-    match Limited::new(body, subgrant::limits::JSON_BYTES).collect().await {
-        Ok(body) => Ok(body.to_bytes()),
-        Err(error) => {
-            let mut causes =
-                std::iter::successors(Some(&*error as &dyn Error), |&error| error.source());
-            Err(if causes.any(|cause| cause.is::<LengthLimitError>()) {
-                too_large()
-            } else {
-                problem(
-                    StatusCode::BAD_REQUEST,
-                    "body",
-                    "the body did not arrive whole and in time",
-                )
-            })
+/// A body up to this long is read for anyone.
+pub(super) const SHORT_BYTES: usize = 64 << 10;
+
+/// The whole of a body, or the response that refuses it. Once it is known to be long, no more is
+/// read until `permission` is given.
+pub(super) async fn read(
+    body: Body,
+    permission: impl Future<Output = Result<(), Refusal>>,
+) -> Result<Vec<u8>, Response> {
+    let (mut body, mut permission) = (Limited::new(body, JSON_BYTES), Some(permission));
+    let mut bytes = Vec::new();
+    loop {
+        if bytes.len() as u64 + body.size_hint().lower() > SHORT_BYTES as u64
+            && let Some(permission) = permission.take()
+        {
+            permission.await?;
         }
+        match body.frame().await {
+            Some(Ok(frame)) => bytes.extend_from_slice(&frame.into_data().unwrap_or_default()),
+            Some(Err(error)) => return Err(unreadable(&*error)),
+            None => return Ok(bytes),
+        }
+    }
+}
+
+fn unreadable(error: &(dyn Error + 'static)) -> Response {
+    let mut causes = std::iter::successors(Some(error), |&error| error.source());
+    if causes.any(|cause| cause.is::<LengthLimitError>()) {
+        too_large()
+    } else {
+        problem(StatusCode::BAD_REQUEST, "body", "the body did not arrive whole and in time")
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use subgrant::{HopId, Reason, ReportError};
 
 use super::message::{bearer, json, problem, with_credentials};
-use super::service::{Reply, read, verifier};
+use super::service::{Reply, local, read, verifier};
 use crate::{Call, Gateway};
 
 #[derive(Deserialize)]
@@ -28,11 +28,8 @@ pub(super) async fn revoke(State(gateway): State<Gateway>, request: Request) -> 
     let (headers, Revocation { hop }) = read(&gateway, request).await?;
     let call = request_named("subgrant.revoke", &headers);
     let revoked = gateway.off_runtime(move |gateway| {
-        let verifier = verifier(gateway)?;
-        let token = verifier
-            .verify(&call.token)
-            .map_err(|denial| verifier.refuse(&call.token, &call.action(), denial))?;
-        verifier.revoke(&token, &hop, call.proof.as_deref())?;
+        let local = local(gateway)?;
+        local.verifier.revoke(&local.authenticate(&call)?, &hop, call.proof.as_deref())?;
         Ok(hop)
     });
     Ok(json(StatusCode::OK, &json!({ "revoked": revoked.await? })))

@@ -1,8 +1,9 @@
 //! The decision service. Nothing here mints, approves, signs a receipt or takes a caller's word
 //! for a tier or a cost.
 
+use std::time::Instant;
+
 use axum::Router;
-use axum::body::HttpBody;
 use axum::extract::{Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
@@ -10,16 +11,13 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use subgrant::{Arguments, DecisionJson, Reason, Timestamp, Verifier};
+use subgrant::{Arguments, DecisionJson, Reason, Verifier};
 
 use super::message::{bearer, json, problem, with_credentials};
 use super::{body, holder};
-use crate::gateway::remote::{self, Answer, Ask, Listing};
+use crate::gateway::remote::{self, Answer, Ask, Listing, Standing};
 use crate::gateway::{Local, unavailable};
-use crate::{Call, Gateway, Refusal};
-
-/// The most that is read from a caller whose token is not authentic, or has expired.
-const STRANGERS_BYTES: u64 = 64 << 10;
+use crate::{Call, Gateway, Permit, Refusal};
 
 /// Either way, a response.
 pub(super) type Reply = Result<Response, Response>;
@@ -34,6 +32,7 @@ pub fn decision_service(gateway: Gateway) -> Router {
         .route("/v1/reports/verify", post(holder::verify_report))
         .route(remote::DECIDE, post(decide_for_remote))
         .route(remote::OFFERED, post(offered))
+        .route(remote::STANDING, post(standing))
         .route(remote::AUDIENCE, get(audience))
         .route("/healthz", get(async || "ok\n"))
         .route("/metrics", get(metrics))
@@ -62,12 +61,12 @@ async fn decide_for_remote(State(gateway): State<Gateway>, request: Request) -> 
     let (headers, Ask { call, placement }) = read(&gateway, request).await?;
     let call = call.received_with(bearer(&headers));
     let answer = gateway.off_runtime(move |gateway| {
-        match local(gateway)?.decide_elsewhere(&call, placement.as_ref()) {
-            Ok(verdict) => verdict.map(|permit| Answer::Allow {
-                hop: permit.hop,
-                agent: permit.agent,
-                subject: permit.subject,
-            }),
+        let (local, started) = (local(gateway)?, Instant::now());
+        match local.decide_elsewhere(&call, placement.as_ref()) {
+            Ok(verdict) => {
+                local.metrics.count(started, &call, &verdict);
+                verdict.map(|Permit { hop, agent, subject }| Answer::Allow { hop, agent, subject })
+            }
             Err(question) => Ok(Answer::Resolve(question)),
         }
     });
@@ -82,6 +81,12 @@ async fn offered(State(gateway): State<Gateway>, request: Request) -> Reply {
     ))
 }
 
+async fn standing(State(gateway): State<Gateway>, request: Request) -> Reply {
+    let (headers, Standing { audit_as }) = read(&gateway, request).await?;
+    gateway.check_standing_async(bearer(&headers), audit_as.as_deref()).await?;
+    Ok(json(StatusCode::OK, &Answer::Stands {}))
+}
+
 async fn audience(State(gateway): State<Gateway>) -> Reply {
     Ok(json(StatusCode::OK, &Answer::Audience(verifier(&gateway)?.name().into())))
 }
@@ -92,39 +97,29 @@ async fn metrics(State(gateway): State<Gateway>) -> Reply {
 }
 
 /// A request's headers and its JSON object. One that does not parse is a denial, and is audited.
-pub(super) async fn read<T: DeserializeOwned>(
+pub(super) async fn read<T: DeserializeOwned + Send + 'static>(
     gateway: &Gateway,
     request: Request,
 ) -> Result<(HeaderMap, T), Response> {
     let (head, body) = request.into_parts();
-    let token = bearer(&head.headers);
-    let is_small = body.size_hint().upper().is_some_and(|bytes| bytes <= STRANGERS_BYTES);
-    let unread = if is_small { None } else { why_unread(verifier(gateway)?, token) };
-    let (reason, why) = match unread {
-        Some(refusal) => refusal,
-        None => match parse(&body::read(body).await?) {
-            Ok(value) => return Ok((head.headers, value)),
-            Err(why) => {
-                (Reason::Argument, format!("the body is not what this endpoint takes: {why}"))
-            }
-        },
+    let (token, name) = (bearer(&head.headers), head.uri.path());
+    let body = body::read(body, gateway.check_standing_async(token, Some(name))).await?;
+    let parsed = if body.len() <= body::SHORT_BYTES {
+        parse(&body)
+    } else {
+        gateway.off_runtime(move |_| Ok(parse(&body))).await?
     };
-    let call = Call::request(token, head.uri.path()).refused(reason, why);
+    let why = match parsed {
+        Ok(value) => return Ok((head.headers, value)),
+        Err(why) => format!("the body is not what this endpoint takes: {why}"),
+    };
+    let call = Call::request(token, name).refused(Reason::Argument, why);
     Err(match gateway.decide_async(&call).await {
         Err(refusal) if refusal.reason == Some(Reason::Argument) => {
             json(StatusCode::BAD_REQUEST, &*refusal)
         }
         verdict => verdict.map(|_| StatusCode::BAD_REQUEST).into_response(),
     })
-}
-
-/// Why a large body is not worth reading for this token, if it is not.
-fn why_unread(verifier: &Verifier, token: &str) -> Option<(Reason, String)> {
-    match verifier.verify(token).map(|verified| verified.token().expires()) {
-        Ok(expires) if Timestamp::now() < expires => None,
-        Ok(expires) => Some((Reason::Expired, format!("it expired at {expires}"))),
-        Err(denial) => Some((denial.reason(), "the body was not read".into())),
-    }
 }
 
 fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
@@ -142,6 +137,6 @@ pub(super) fn verifier(gateway: &Gateway) -> Result<&Verifier, Refusal> {
     Ok(&local.verifier)
 }
 
-fn local(gateway: &Gateway) -> Result<&Local, Refusal> {
+pub(super) fn local(gateway: &Gateway) -> Result<&Local, Refusal> {
     gateway.local().ok_or_else(|| unavailable("this gateway has no keyring: ask its verifier"))
 }
