@@ -67,11 +67,13 @@ impl Options {
     /// # Errors
     /// As for [`open`].
     pub fn open(self, url: &str) -> Result<Arc<dyn Store>, StoreError> {
+        #[cfg(feature = "sqlite")]
+        if let Some(path) = sqlite_path(url) {
+            return Ok(Arc::new(SqliteStore::with_options(path, self)?));
+        }
         let (scheme, rest) = split(url);
         match (scheme.as_str(), rest) {
             ("memory", "") => Ok(Arc::new(MemoryStore::with_quota(self.quota))),
-            #[cfg(feature = "sqlite")]
-            ("sqlite", path) => Ok(Arc::new(SqliteStore::with_options(path, self)?)),
             #[cfg(feature = "redis")]
             ("redis" | "rediss" | "redis+cluster" | "rediss+cluster", _) => {
                 Ok(Arc::new(RedisStore::with_options(url.trim(), self)?))
@@ -81,7 +83,8 @@ impl Options {
     }
 }
 
-/// The SQLite file that `url` names, if it names one.
+/// The SQLite file that [`open`] would use, for a caller that guards it without opening it.
+/// Ask a store that is open for its [`Store::file`].
 pub fn sqlite_path(url: &str) -> Option<&str> {
     let (scheme, path) = split(url);
     (scheme == "sqlite").then_some(path)

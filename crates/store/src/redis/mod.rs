@@ -38,7 +38,8 @@ impl RedisStore {
     /// Connects to a `redis://`, `rediss://`, `redis+cluster://` or `rediss+cluster://` URL.
     ///
     /// # Errors
-    /// If the server cannot be reached, refuses the login, is a replica or may evict keys.
+    /// If the server cannot be reached, refuses the login, is a replica, may evict keys, or has
+    /// no append-only file while the URL does not end in `?persistence=unchecked`.
     pub fn open(url: &str) -> Result<Self, StoreError> {
         Self::with_options(url, Options::default())
     }

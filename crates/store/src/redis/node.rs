@@ -15,6 +15,9 @@ use super::request::Request;
 /// How long the check of a server's settings holds for one connection.
 const CHECK_LIFETIME: Duration = Duration::from_secs(10);
 
+/// Ends the URL of a server that keeps its data by other means than an append-only file.
+const UNCHECKED_PERSISTENCE: &str = "?persistence=unchecked";
+
 /// A server's host and port.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Address(pub String, pub u16);
@@ -30,6 +33,7 @@ pub(super) struct Settings {
     pub seed: Address,
     pub cluster: bool,
     tls: bool,
+    needs_aof: bool,
     info: ConnectionInfo,
     /// The longest wait for one connection or one reply.
     patience: Duration,
@@ -43,6 +47,8 @@ impl Settings {
                  percent-encode any of @ / ? # % in a password",
             )
         };
+        let unchecked = url.strip_suffix(UNCHECKED_PERSISTENCE);
+        let (url, needs_aof) = (unchecked.unwrap_or(url), unchecked.is_none());
         // After a stray `?` or `#`, part of a password could be taken for the port and be shown.
         let parts = url.split_once("://").filter(|_| !url.contains(['?', '#']));
         let (scheme, rest) = parts.ok_or_else(invalid)?;
@@ -63,7 +69,7 @@ impl Settings {
         let login = info.redis_settings().clone().set_skip_set_lib_name();
         let tcp = TcpSettings::default().set_nodelay(true);
         let info = info.set_redis_settings(login).set_tcp_settings(tcp);
-        Ok(Self { seed, cluster: plain_scheme.is_some(), tls, info, patience })
+        Ok(Self { seed, cluster: plain_scheme.is_some(), tls, needs_aof, info, patience })
     }
 }
 
@@ -154,6 +160,9 @@ impl Node {
             "is not part of a cluster: start the URL with redis:// or rediss://"
         } else if !is("role", "master") && !settings.cluster {
             "is a replica, which may not have the latest revocations: name the primary"
+        } else if !is("aof_enabled", "1") && settings.needs_aof {
+            "would forget revocations and charges in a restart: set appendonly to yes or, if it \
+             keeps its data by other means, end the URL with ?persistence=unchecked"
         } else {
             self.checked = Instant::now();
             return Ok(());

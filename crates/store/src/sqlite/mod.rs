@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode, params};
 use subgrant::store::{Agent, Answer, Call, Chain, HopRow, StoreError, Verdict, ledger};
-use subgrant::text::printable;
+use subgrant::text::{holds_credential, printable};
 use subgrant::{Amount, HopId, Pending, Store, Timestamp};
 
 use self::file::{Database, IfEmpty};
@@ -57,6 +57,9 @@ impl SqliteStore {
     pub fn with_options(path: impl AsRef<Path>, options: Options) -> Result<Self, StoreError> {
         // An absolute path is never one of SQLite's special names, such as `:memory:`.
         let path = std::path::absolute(path).map_err(StoreError::new)?;
+        if holds_credential(&path.to_string_lossy()) {
+            return Err(StoreError::new("its URL or path holds a token or key"));
+        }
         let store = Self { path, options, database: Mutex::new(None) };
         let database = store.wait_for(|| Database::open(&store.path, IfEmpty::Create))?;
         Ok(Self { database: Mutex::new(Some(database)), ..store })

@@ -31,6 +31,20 @@ fn a_server_that_may_evict_is_refused() {
 }
 
 #[test]
+fn a_server_that_would_forget_is_refused_unless_the_url_vouches_for_it() {
+    let server = Server::start("");
+    let world = World::at(&server.url());
+    server.tell("CONFIG SET appendonly no");
+    server.tell("ACL SETUSER default -config");
+    assert!(refusal(&server.url()).contains("set appendonly to yes"));
+    server.tell("CLIENT KILL TYPE normal");
+    assert_eq!(world.call(&world.mint(lead())), UNAVAILABLE);
+
+    let world = World::at(&format!("{}/1?persistence=unchecked", server.url()));
+    assert_eq!(world.call(&world.mint(lead())), ALLOWED);
+}
+
+#[test]
 fn a_replica_and_the_wrong_form_of_url_are_refused() {
     let primary = Server::start("");
     let replica = Server::start(&format!("--replicaof 127.0.0.1 {}", primary.port));
@@ -84,7 +98,7 @@ fn tls_works_with_a_trusted_certificate_and_no_other() {
 
 #[test]
 fn a_server_that_is_down_denies_until_it_is_back() {
-    let mut server = Server::start("--appendonly yes --appendfsync always");
+    let mut server = Server::start("--appendfsync always");
     let world = World::at(&server.url());
     let (good, revoked) = (world.mint(lead()), world.mint(lead()));
     world.store.revoke(&revoked.id()).unwrap();

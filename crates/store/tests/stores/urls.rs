@@ -1,6 +1,8 @@
 //! Opening a store by URL, and using it from async code.
 
-use subgrant_store::open;
+use std::path::Path;
+
+use subgrant_store::{open, sqlite_path};
 
 use crate::support::*;
 
@@ -9,7 +11,9 @@ fn each_spelling_of_a_path_reaches_the_same_file() {
     let world = World::new(Kind::Sqlite);
     world.store.register(&agent("lead")).unwrap();
     for form in ["PATH", "sqlite:PATH", "sqlite://PATH", " SQLite:PATH\r\n"] {
-        let store = open(&form.replace("PATH", &world.url)).unwrap();
+        let url = form.replace("PATH", &world.url);
+        let store = open(&url).unwrap();
+        assert_eq!(store.file(), sqlite_path(&url).map(Path::new));
         assert_eq!(store.agents().unwrap(), [agent("lead")], "{form}");
     }
 }

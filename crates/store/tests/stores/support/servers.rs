@@ -39,6 +39,7 @@ impl Server {
         let settings = self.settings.replace("SECOND_PORT", &self.second_port.to_string());
         let mut supervisor = Command::new("sh")
             .args(["-c", SUPERVISOR, "sh", "--bind", "127.0.0.1", "--save", ""])
+            .args(["--appendonly", "yes", "--appendfsync", "no"])
             .args(["--port", &self.port.to_string()])
             .args(settings.split_whitespace())
             .current_dir(&self.directory)
