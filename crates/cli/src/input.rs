@@ -3,12 +3,13 @@
 
 use std::env::{self, VarError};
 use std::fs::File;
-use std::io::{self, ErrorKind, IsTerminal, Read};
-use std::path::PathBuf;
+use std::io::{self, ErrorKind, IsTerminal};
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Context, bail};
 use subgrant::{AgentKey, ApproverKey, Denial, Holder, Reason, Token};
+use subgrant_host::read_text;
 use zeroize::Zeroizing;
 
 /// Room for the longest token in UTF-16, with white space around it.
@@ -26,21 +27,7 @@ pub struct TokenSource {
 impl TokenSource {
     /// The token's text. Input that is empty, too long or not text fails with a [`Denial`].
     pub fn text(&self) -> anyhow::Result<Zeroizing<String>> {
-        let (place, text) = match &self.token_file {
-            Some(path) => (path.display().to_string(), File::open(path).and_then(read)),
-            None if io::stdin().is_terminal() => {
-                bail!("this command needs a token: pipe one in, or pass --token-file FILE")
-            }
-            None => ("standard input".to_owned(), read(io::stdin().lock())),
-        };
-        let why = match text {
-            Ok(text) if !text.trim().is_empty() => return Ok(text),
-            Ok(_) => "it is empty; did the command that should have written it fail?".to_owned(),
-            Err(error) if error.kind() == ErrorKind::InvalidData => error.to_string(),
-            Err(error) => return Err(error).context(format!("cannot read a token from {place}")),
-        };
-        let place = subgrant::text::printable(&place);
-        Err(Denial::new(Reason::Malformed, format!("no token in {place}: {why}")).into())
+        piped("token", self.token_file.as_deref(), TOKEN_BYTES)
     }
 
     /// The token, unverified.
@@ -52,6 +39,28 @@ impl TokenSource {
     pub fn holder(&self) -> anyhow::Result<Holder> {
         hold(self.token()?)
     }
+}
+
+/// A token or report, from `file` or else standard input. Another agent may have written it, so
+/// text that is empty, longer than `limit` bytes or not text is a [`Denial`] and no wrong call.
+pub fn piped(what: &str, file: Option<&Path>, limit: usize) -> anyhow::Result<Zeroizing<String>> {
+    let (place, text) = match file {
+        Some(path) => {
+            (path.display().to_string(), File::open(path).and_then(|file| read_text(file, limit)))
+        }
+        None if io::stdin().is_terminal() => {
+            bail!("this command needs a {what}: pipe one in, or pass --{what}-file FILE")
+        }
+        None => ("standard input".to_owned(), read_text(io::stdin().lock(), limit)),
+    };
+    let why = match text {
+        Ok(text) if !text.trim().is_empty() => return Ok(text),
+        Ok(_) => "it is empty; did the command that should have written it fail?".to_owned(),
+        Err(error) if error.kind() == ErrorKind::InvalidData => error.to_string(),
+        Err(error) => return Err(error).context(format!("cannot read a {what} from {place}")),
+    };
+    let place = subgrant::text::printable(&place);
+    Err(Denial::new(Reason::Malformed, format!("no {what} in {place}: {why}")).into())
 }
 
 /// Holds `token` with the keys in `SUBGRANT_AGENT_KEY`.
@@ -81,8 +90,4 @@ fn keys_in<K: FromStr<Err = subgrant::Error>>(variable: &str) -> anyhow::Result<
     keys.zip(1..)
         .map(|(key, place)| key.parse().with_context(|| format!("entry {place} of {variable}")))
         .collect()
-}
-
-fn read(source: impl Read) -> io::Result<Zeroizing<String>> {
-    subgrant_host::read_text(source, TOKEN_BYTES)
 }

@@ -1,5 +1,6 @@
 //! The `subgrant` command.
 
+mod argv;
 mod gateway;
 mod input;
 mod insight;
@@ -11,7 +12,6 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use clap_complete::Shell;
-use subgrant::text::{holds_credential, printable};
 
 const HELP: &str = "\
 Example:
@@ -50,14 +50,13 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::try_parse() {
-        Ok(Command::Tokens(command)) => command.run(),
-        Ok(Command::Gateway(command)) => command.run(),
-        Ok(Command::Mcp(command)) => command.run(),
-        Ok(Command::Insight(command)) => command.run(),
-        Ok(Command::Completions { shell }) => completions(shell),
-        Err(error) => explain_usage(&error),
-    };
+    let outcome = argv::parse(|command| match command {
+        Command::Tokens(command) => command.run(),
+        Command::Gateway(command) => command.run(),
+        Command::Mcp(command) => command.run(),
+        Command::Insight(command) => command.run(),
+        Command::Completions { shell } => completions(shell),
+    });
     outcome.unwrap_or_else(|error| output::fail(&error))
 }
 
@@ -65,20 +64,4 @@ fn completions(shell: Shell) -> anyhow::Result<ExitCode> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Command::command(), "subgrant", &mut script);
     output::done(String::from_utf8(script)?.trim_end())
-}
-
-/// Prints the help, or what was wrong with the arguments. The parser's own message repeats a bad
-/// argument, which may be a secret.
-fn explain_usage(error: &clap::Error) -> anyhow::Result<ExitCode> {
-    let message = error.to_string();
-    if !error.use_stderr() {
-        return output::done(message.trim_end());
-    }
-    message.lines().map(printable).for_each(output::note);
-    if holds_credential(&message) {
-        output::note(
-            "Pass a token on standard input or by --token-file, a key in the environment.",
-        );
-    }
-    Ok(output::WRONG_CALL.into())
 }

@@ -1,4 +1,4 @@
-//! What a command prints, and the status with which it ends.
+//! What a command prints, and the status with which it ends. Only [`issue`] prints a credential.
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
@@ -16,11 +16,20 @@ pub const WRONG_CALL: u8 = 2;
 /// The status of an action that waits for approval.
 pub const NEEDS_APPROVAL: u8 = 3;
 
-/// Prints a line on standard output. A reader that has left is no error, so that the command
-/// still ends with the status of its decision.
+/// Prints a line on standard output.
 pub fn line(text: impl Display) -> anyhow::Result<()> {
-    // One write, so that the lines of commands that share a pipe do not mix.
-    match io::stdout().write_all(format!("{text}\n").as_bytes()) {
+    write_out(&redact(&format!("{text}\n")))
+}
+
+/// Prints the token, key or signed message that a command was asked to make.
+pub fn issue(text: impl Display) -> anyhow::Result<ExitCode> {
+    write_out(&format!("{text}\n")).map(|()| ExitCode::SUCCESS)
+}
+
+/// One write, so that the lines of commands that share a pipe do not mix. A reader that has left
+/// is no error, so that the command still ends with the status of its decision.
+fn write_out(text: &str) -> anyhow::Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to standard output"),
     }
@@ -31,10 +40,10 @@ pub fn done(text: impl Display) -> anyhow::Result<ExitCode> {
     line(text).map(|()| ExitCode::SUCCESS)
 }
 
-/// Prints a value as one line of JSON, with no credential and nothing that steers a terminal.
+/// Prints a value as one line of JSON, with nothing that steers a terminal.
 pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
     let mut safe = String::new();
-    for character in redact(&serde_json::to_string(value)?).chars() {
+    for character in serde_json::to_string(value)?.chars() {
         if character == '\x7f' || !character.is_ascii() && character.escape_debug().len() > 1 {
             let mut units = [0; 2];
             safe.extend(character.encode_utf16(&mut units).iter().map(|n| format!("\\u{n:04x}")));
@@ -48,7 +57,7 @@ pub fn json(value: &impl Serialize) -> anyhow::Result<()> {
 /// Prints a line for the person, on standard error.
 pub fn note(text: impl Display) {
     // There is nowhere left to report that this failed.
-    let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
+    let _ = io::stderr().write_all(redact(&format!("{text}\n")).as_bytes());
 }
 
 /// The exit status of a decision.

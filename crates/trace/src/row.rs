@@ -7,8 +7,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 use subgrant::audit::{self, Event, Record};
-use subgrant::text::printable;
 use subgrant::{Amount, Reason, Status, Timestamp};
+
+use crate::wording::brief;
 
 /// The fields of a [`Record`] that change from call to call, borrowed from the line. Most of a
 /// line describes its chain, which [`Row::record`] reads for a hop that is new.
@@ -106,5 +107,5 @@ fn is_torn(line: &[u8]) -> bool {
 
 fn not_a_record(error: &serde_json::Error) -> String {
     let why = error.to_string().replace(" at line 1 column ", " at column ");
-    format!("it is not an audit record: {}", printable(&why))
+    format!("it is not an audit record: {}", brief(&why))
 }

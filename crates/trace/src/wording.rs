@@ -3,6 +3,19 @@
 use std::fmt::Display;
 
 use subgrant::Caveats;
+use subgrant::text::{printable, redact};
+
+const BRIEF_CHARS: usize = 300;
+
+/// Text from a file, safe to print and cut if long.
+pub(crate) fn brief(text: &str) -> String {
+    // Once cut, a credential would no longer be known for one.
+    let text = redact(text);
+    match text.char_indices().nth(BRIEF_CHARS) {
+        Some((end, _)) => printable(&text[..end]) + "…",
+        None => printable(&text),
+    }
+}
 
 /// `1 step`, `2 steps`.
 pub(crate) fn count(number: u64, noun: &str) -> String {

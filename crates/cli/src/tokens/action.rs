@@ -1,8 +1,8 @@
 //! The flags that describe an action. Every command reads them here, so that a proof, an approval
 //! or a receipt is for the very action that `check` decides.
 
-use subgrant::{Action, Amount, Arguments, Denial, Reason};
-use subgrant_host::Paths;
+use subgrant::{Action, Amount, Arguments, Denial, Reason, limits};
+use subgrant_host::{Paths, read_file};
 
 #[derive(clap::Args)]
 #[group(id = "action")]
@@ -29,6 +29,9 @@ pub struct ActionArgs {
     /// Its arguments, as a JSON object
     #[arg(long, value_name = "JSON")]
     args: Option<String>,
+    /// Read its arguments from this JSON file
+    #[arg(long = "args-file", value_name = "FILE", conflicts_with = "args", value_parser = read)]
+    args_from_file: Option<String>,
     /// What it costs: 0.25
     #[arg(long, value_name = "AMOUNT")]
     cost: Option<Amount>,
@@ -47,7 +50,8 @@ pub struct Resolved<'a> {
 impl ActionArgs {
     /// Denies arguments that readers could disagree on, and paths that `paths` refuses.
     pub fn resolve(&self, paths: &Paths) -> Result<Resolved<'_>, Denial> {
-        let arguments = self.args.as_deref().map(str::parse::<Arguments>).transpose();
+        let arguments = self.args.as_ref().or(self.args_from_file.as_ref());
+        let arguments = arguments.map(|json| json.parse::<Arguments>()).transpose();
         let arguments =
             arguments.map_err(|error| Denial::new(Reason::Argument, format!("--args: {error}")))?;
         let paths = paths.for_action(&self.paths, !self.non_recursive)?;
@@ -82,6 +86,10 @@ impl Resolved<'_> {
         action = flags.cost.into_iter().fold(action, Action::cost);
         self.arguments.iter().fold(action, Action::arguments)
     }
+}
+
+fn read(file: &str) -> Result<String, subgrant_host::Error> {
+    read_file(file.as_ref(), limits::JSON_BYTES).map(|json| json.to_string())
 }
 
 /// Reads `pii=2`.

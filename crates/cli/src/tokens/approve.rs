@@ -99,7 +99,7 @@ impl Approve {
         let call = Pending::of(&token, flags.audience_name(), &resolved.action());
         output::note("The agents and purposes below come from a token that is unverified.");
         match self.decide(&call)? {
-            Some(approval) => output::done(approval),
+            Some(approval) => output::issue(approval),
             None => Ok(output::REFUSED.into()),
         }
     }

@@ -132,6 +132,6 @@ impl Prove {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let holder = self.token.holder()?;
         let call = self.action.resolve(&Paths::of_this_process())?;
-        output::done(holder.prove(self.action.audience_name(), &call.action())?)
+        output::issue(holder.prove(self.action.audience_name(), &call.action())?)
     }
 }

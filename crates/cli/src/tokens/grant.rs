@@ -34,7 +34,7 @@ impl Mint {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let grant = self.grant.into_grant()?.for_root()?;
         let keyring = Home::from_env()?.keyring_file().load_or_create()?;
-        output::done(keyring.mint(&self.subject, grant)?.expose())
+        output::issue(keyring.mint(&self.subject, grant)?.expose())
     }
 }
 
@@ -60,7 +60,7 @@ impl Delegate {
         let parent = self.token.holder()?;
         let grant = self.grant.into_grant()?;
         let grant = if self.clamp { grant.clamp() } else { grant };
-        output::done(parent.delegate(grant)?.expose())
+        output::issue(parent.delegate(grant)?.expose())
     }
 }
 
@@ -109,7 +109,7 @@ struct CaveatArgs {
     classes: Vec<(String, u8)>,
     /// Hold an argument to a rule: =VALUE, in A,B, MIN..MAX, glob PATTERN, under DIR, host HOST,
     /// domain DOMAIN or absent (repeat)
-    #[arg(long = "arg", value_name = "'SCOPE:NAME RULE'")]
+    #[arg(long = "arg", value_name = "'SCOPE:NAME RULE'", value_parser = parse_rule)]
     args: Vec<ArgRule>,
     /// Allow this many more delegations; 0 seals the token. A root allows 5 by default
     #[arg(long, value_name = "N")]
@@ -165,4 +165,15 @@ impl GrantArgs {
             flags.classes.into_iter().fold(grant, |grant, (name, cap)| grant.class(name, cap));
         Ok(self.purpose.into_iter().fold(grant, Grant::purpose))
     }
+}
+
+/// Reads a rule. The directory of an `under` rule may be relative, as that of a workspace may.
+fn parse_rule(text: &str) -> anyhow::Result<ArgRule> {
+    let mut words = text.split_whitespace();
+    let (Some(target), Some("under")) = (words.next().filter(|it| !it.contains('=')), words.next())
+    else {
+        return Ok(text.parse()?);
+    };
+    let directory = text.trim()[target.len()..].trim_start()["under".len()..].trim_start();
+    Ok(format!("{target} under {}/", Paths::of_this_process().resolve(directory)?).parse()?)
 }

@@ -58,7 +58,7 @@ impl Key {
             }
             Self::Agent(owner) => {
                 let keys: Vec<String> = owner.agent_keys()?.iter().map(AgentKey::expose).collect();
-                output::done(keys.join(","))
+                output::issue(keys.join(","))
             }
             Self::Approver(Owner { name, root_key }) => {
                 let keyring = Home::from_env()?.keyring_file().load_or_create()?;
@@ -66,7 +66,7 @@ impl Key {
                     Some(id) => keyring.approver_key_under(id, &name),
                     None => keyring.approver_key(&name),
                 };
-                output::done(key?.expose())
+                output::issue(key?.expose())
             }
         }
     }

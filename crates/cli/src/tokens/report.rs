@@ -1,21 +1,23 @@
 //! The handoff: `receipt` on the verifier's side, `report sign` for the child, and
 //! `report verify` for its lead.
 
-use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use serde_json::Value;
 use subgrant::text::quote;
 use subgrant::{Holder, HopId, Report, ReportError, ToolOutcome, Verifier, json, limits};
-use subgrant_host::{Home, Paths, read_file, read_text};
+use subgrant_host::{Home, Paths, read_file};
 use zeroize::Zeroizing;
 
 use super::action::ActionArgs;
 use super::shape::Shape;
-use crate::input::TokenSource;
+use crate::input::{self, TokenSource};
 use crate::output;
+
+/// Room for the longest report in UTF-16, with white space around it.
+const REPORT_BYTES: usize = 2 * limits::REPORT_CHARS + 1024;
 
 /// Print a receipt for what a tool returned to an allowed call; needs the keyring
 ///
@@ -46,7 +48,7 @@ impl Receipt {
         let (token, call) = (verifier.verify(&text)?, self.action.resolve(&home.paths()?)?);
         let result = self.result.read()?.context("a receipt needs the tool's result")?;
         let outcome = if self.failed { ToolOutcome::Error } else { ToolOutcome::Success };
-        output::done(verifier.receipt(&token, &call.action(), &result, outcome)?)
+        output::issue(verifier.receipt(&token, &call.action(), &result, outcome)?)
     }
 }
 
@@ -97,7 +99,7 @@ impl Sign {
         let payload = read_json(self.payload.as_deref(), self.payload_file.as_deref());
         let payload = payload.context("the payload")?.context("a report needs a payload")?;
         let receipts: Vec<&str> = self.receipts.iter().map(String::as_str).collect();
-        output::done(holder.report(&self.task, &payload, &receipts)?)
+        output::issue(holder.report(&self.task, &payload, &receipts)?)
     }
 }
 
@@ -138,27 +140,14 @@ impl Verify {
     fn run(self) -> anyhow::Result<ExitCode> {
         let shape = json_file(&self.schema).and_then(|schema| Shape::new(&schema));
         let shape = shape.context("the schema")?;
-        let mut report = self.authenticate(&self.token.holder()?, &self.report_text()?)?;
+        let lead = self.token.holder()?;
+        let text = input::piped("report", self.report_file.as_deref(), REPORT_BYTES)?;
+        let mut report = self.authenticate(&lead, &text)?;
         report.payload = shape.fit(report.payload)?;
         if let Some(flags) = &self.call {
             self.confirm(&report, flags)?;
         }
         output::json(&report).map(|()| ExitCode::SUCCESS)
-    }
-
-    fn report_text(&self) -> anyhow::Result<Zeroizing<String>> {
-        const LONGEST: usize = 2 * limits::REPORT_CHARS + 1024; // in UTF-16, with white space
-        let text = match &self.report_file {
-            Some(path) => read_file(path, LONGEST)?,
-            None => {
-                ensure!(!io::stdin().is_terminal(), "pipe the report in, or pass --report-file");
-                read_text(io::stdin().lock(), LONGEST).context("cannot read the report")?
-            }
-        };
-        if text.trim().is_empty() {
-            return Err(ReportError::Malformed("it is empty").into());
-        }
-        Ok(text)
     }
 
     /// Offline, unless a bound agent on the way has a key that the lead cannot derive.

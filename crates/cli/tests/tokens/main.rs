@@ -11,6 +11,7 @@ mod counters;
 mod delegation;
 mod docs;
 mod keys;
+mod limits;
 mod paths;
 mod reports;
 mod revocation;

@@ -48,15 +48,20 @@ fn an_exclusion_stops_a_recursive_action_above_it() {
 }
 
 #[test]
-fn an_under_rule_sees_through_links() {
+fn an_under_rule_sees_through_links_and_may_be_relative() {
     let m = furnished();
-    m.expect(
-        &m.mint(&format!("{LEAD} --arg 'Read:file under {}/link'", m.work().display())),
-        &[
-            (r#"--scope Read --args '{"file": "app/x"}'"#, "allow"),
-            (r#"--scope Read --args '{"file": "app/door/old.txt"}'"#, "argument"),
-        ],
-    );
+    for directory in [&format!("{}/link", m.work().display()), "app", " ./link/ ", "~/app"] {
+        m.expect(
+            &m.mint(&format!("{LEAD} --arg 'Read:file under {directory}'")),
+            &[
+                (r#"--scope Read --args '{"file": "app/x"}'"#, "allow"),
+                (r#"--scope Read --args '{"file": "app/door/old.txt"}'"#, "argument"),
+            ],
+        );
+    }
+    let text = m.mint(&format!("{LEAD} --arg 'Read:place=down under app'"));
+    assert_eq!(m.decide(&text, r#"--scope Read --args '{"place": "down under app"}'"#), "allow");
+    m.run("delegate --agent a --arg 'Read:file under'", &text).ends(2, "empty");
 }
 
 #[test]

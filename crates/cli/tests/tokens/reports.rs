@@ -182,8 +182,8 @@ fn a_report_carries_no_authority() {
     assert_eq!(h.m.decide(&bound, &format!("--scope Read --proof {report}")), "holder");
     let gated = h.m.mint(&format!("{LEAD} --approve Read"));
     assert_eq!(h.m.decide(&gated, &format!("--scope Read --approval {report}")), "approval");
-    let smuggle = format!(r#"report sign --task tests --payload '"{}"'"#, h.worker);
-    h.m.run(&smuggle, &h.worker).ends(2, "no authority");
+    h.m.write("smuggled", format!("{:?}", h.worker));
+    h.m.run("report sign --task tests --payload-file smuggled", &h.worker).ends(2, "no authority");
 }
 
 #[test]

@@ -9,9 +9,7 @@ use subgrant::{Amount, Dimension, HopId, Reason, Status, Timestamp, format_durat
 
 use crate::row::Row;
 use crate::trace::{Counts, Node, Run};
-use crate::wording::join;
-
-const LONGEST_DETAIL: usize = 300;
+use crate::wording::{brief, join};
 
 #[derive(Debug, Serialize)]
 pub(super) struct HopView {
@@ -151,12 +149,5 @@ impl EventView {
             cost: row.cost,
             counts: Sums::of(&Counts::of(row)),
         }
-    }
-}
-
-fn brief(text: &str) -> String {
-    match text.char_indices().nth(LONGEST_DETAIL) {
-        Some((end, _)) => printable(&text[..end]) + "…",
-        None => printable(text),
     }
 }

@@ -7,13 +7,14 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 use subgrant::audit::Event;
-use subgrant::text::{printable, quote};
+use subgrant::text::quote;
 use subgrant::{Action, Amount, Arguments, Timestamp, path, scope};
 use toml::Spanned;
 
 use crate::hops::Hops;
 use crate::log::line_at;
 use crate::row::Row;
+use crate::wording::brief;
 use crate::{Error, Filter, Log};
 
 const LONGEST_LIST: u64 = 16 << 20;
@@ -146,7 +147,7 @@ struct Listed {
 /// A flaw comes with its offset in the text.
 fn from_list(text: &str) -> Result<Vec<Step>, (usize, String)> {
     let list: List = toml::from_str(text).map_err(|error| {
-        let why = format!("{} ({LIST_FORM})", printable(error.message()));
+        let why = format!("{} ({LIST_FORM})", brief(error.message()));
         (error.span().map_or(0, |span| span.start), why)
     })?;
     let step = |listed: Spanned<Listed>| {

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use subgrant::format_duration;
-use subgrant::text::printable;
+use subgrant::text::{printable, redact};
 
 use super::Suggestion;
 
@@ -38,7 +38,7 @@ fn flag(
     values: impl IntoIterator<Item: ToString>,
 ) -> fmt::Result {
     values.into_iter().try_for_each(|value| {
-        let value = value.to_string();
+        let value = redact(&value.to_string()).into_owned();
         let separator = if value.starts_with('-') { '=' } else { ' ' };
         write!(f, " --{name}{separator}{}", word(&value))
     })
