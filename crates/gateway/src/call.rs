@@ -86,6 +86,11 @@ impl Call {
         Self::new(token, Kind::Request, method.into(), Arguments::default())
     }
 
+    /// Replaces its arguments with these, which are not copied.
+    pub fn sharing(self, arguments: Arc<Arguments>) -> Self {
+        Self { arguments, ..self }
+    }
+
     /// Attaches the proof that came with a bound token.
     pub fn proof(self, proof: Option<String>) -> Self {
         Self { proof, ..self }

@@ -1,11 +1,10 @@
 //! A keyring that keeps up with its file, so that a retirement reaches a running verifier.
 
-use std::os::unix::fs::MetadataExt;
 use std::sync::{Mutex, PoisonError};
 
 use subgrant::Keyring;
 
-use crate::{Error, KeyringFile};
+use crate::{Error, KeyringFile, Stamp};
 
 /// A keyring and the file that it came from.
 #[derive(Debug)]
@@ -15,17 +14,13 @@ pub struct FollowedKeyring {
     loaded: Mutex<Stamp>,
 }
 
-/// What changes when a file is written or replaced.
-type Stamp = (u64, u64, i64, i64);
-
 impl KeyringFile {
     /// Reads the keyring, to [refresh](FollowedKeyring::refresh) it later.
     ///
     /// # Errors
     /// As [`KeyringFile::load`].
     pub fn follow(self) -> Result<FollowedKeyring, Error> {
-        // Stamped first, so that a change during the read shows at the next refresh.
-        let loaded = Mutex::new(stamp(&self)?);
+        let loaded = Mutex::new(Stamp::of(self.path())?);
         Ok(FollowedKeyring { keyring: self.load()?, file: self, loaded })
     }
 }
@@ -46,7 +41,7 @@ impl FollowedKeyring {
     /// # Errors
     /// If the file is gone or broken. The keys stay as they were, and may be out of date.
     pub fn refresh(&self) -> Result<(), Error> {
-        let now = stamp(&self.file)?;
+        let now = Stamp::of(self.file.path())?;
         let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
         if *loaded != now {
             self.file.reload(&self.keyring)?;
@@ -54,9 +49,4 @@ impl FollowedKeyring {
         }
         Ok(())
     }
-}
-
-fn stamp(file: &KeyringFile) -> Result<Stamp, Error> {
-    let metadata = file.path().metadata().map_err(Error::io("read", file.path()))?;
-    Ok((metadata.ino(), metadata.len(), metadata.ctime(), metadata.ctime_nsec()))
 }

@@ -8,6 +8,7 @@ mod followed;
 mod home;
 mod keyring_file;
 mod paths;
+mod stamp;
 mod text;
 mod walk;
 
@@ -19,6 +20,7 @@ pub use followed::FollowedKeyring;
 pub use home::Home;
 pub use keyring_file::KeyringFile;
 pub use paths::{Paths, ruled_paths};
+pub use stamp::Stamp;
 pub use text::{read_file, read_text};
 
 /// A broken set-up.

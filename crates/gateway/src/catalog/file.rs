@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 use subgrant::text::quote;
+use subgrant_host::{Stamp, read_file};
 use toml::Spanned;
 
 use super::{Catalog, Entry, Resources, Routes, is_reserved};
@@ -51,7 +52,8 @@ impl Catalog {
     /// # Errors
     /// If it is unreadable, over 4 MiB or has a mistake.
     pub fn load(path: &Path) -> Result<Self, CatalogError> {
-        parse(&subgrant_host::read_file(path, LONGEST)?, Some(path))
+        let stamp = Some(Stamp::of(path)?);
+        Ok(Self { stamp, ..parse(&read_file(path, LONGEST)?, Some(path))? })
     }
 }
 
@@ -92,7 +94,13 @@ fn build(file: File) -> Result<Catalog, Mistake> {
     let prompts = checked(file.prompts, |_, _| Ok(()))?;
     let mut routes = Routes::default();
     checked(file.routes, |route, entry| routes.insert(route, entry))?;
-    Ok(Catalog { names_only: false, tools, resources: Resources::new(resources), prompts, routes })
+    Ok(Catalog {
+        tools,
+        resources: Resources::new(resources),
+        prompts,
+        routes,
+        ..Catalog::default()
+    })
 }
 
 fn checked(

@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 
 use subgrant::text::quote;
 use subgrant::{Denial, Reason};
+use subgrant_host::Stamp;
 
 pub(crate) use self::entry::Entry;
 pub use self::file::CatalogError;
@@ -28,6 +29,8 @@ pub struct Catalog {
     resources: Resources,
     prompts: BTreeMap<String, Entry>,
     routes: Routes,
+    /// The state of the file that it was read from.
+    pub(crate) stamp: Option<Stamp>,
 }
 
 /// What a catalog says about one call.

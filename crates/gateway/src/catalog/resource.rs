@@ -1,6 +1,7 @@
 //! Finds the entry, and the file, that a resource's URI names.
 
 use std::collections::BTreeMap;
+use std::ops::Bound::{Included, Unbounded};
 
 use percent_encoding::percent_decode_str;
 use subgrant::text::quote;
@@ -13,19 +14,26 @@ use super::route::decode_plain;
 /// Entries by URI, or by `PREFIX*`.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Resources {
-    entries: BTreeMap<String, Entry>,
+    /// Each entry with its key.
+    entries: Table<(String, Entry)>,
     /// Each key of `entries`, under the form that a server would give it.
-    normal_keys: BTreeMap<String, String>,
+    normal_keys: Table<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Table<T> {
+    exact: BTreeMap<String, T>,
+    prefixes: BTreeMap<Box<[u8]>, T>,
 }
 
 impl Resources {
     pub fn new(entries: BTreeMap<String, Entry>) -> Self {
-        let normal = |key: &str| match key.strip_suffix('*') {
-            Some(prefix) => decode(&normalise(prefix)) + "*",
-            None => decode(&normalise(key)),
-        };
-        let normal_keys = entries.keys().map(|key| (normal(key), key.clone())).collect();
-        Self { entries, normal_keys }
+        let mut resources = Self::default();
+        for (key, entry) in entries {
+            resources.normal_keys.insert(&key, |uri| decode(&normalise(uri)), key.clone());
+            resources.entries.insert(&key, str::to_owned, (key.clone(), entry));
+        }
+        resources
     }
 
     /// The entry for exactly this URI, or else for the longest prefix that it cannot climb out of.
@@ -34,7 +42,7 @@ impl Resources {
         if uri.contains(|c: char| c.is_whitespace() || c.is_control()) {
             return Err(refuse(uri, "must have no white space or control character"));
         }
-        let Some((key, entry)) = select(&self.entries, uri) else {
+        let Some((key, entry)) = self.entries.select(uri) else {
             return Ok(None);
         };
         if key != uri {
@@ -42,7 +50,7 @@ impl Resources {
                 return Ok(None);
             }
             let selects_another = |reading: &String| {
-                select(&self.normal_keys, reading).is_some_and(|(_, other)| other != key)
+                self.normal_keys.select(reading).is_some_and(|other| other != key)
             };
             if readings(uri).iter().any(selects_another) {
                 return Err(refuse(
@@ -55,14 +63,31 @@ impl Resources {
     }
 }
 
-/// The row for exactly this URI, or else for its longest prefix.
-fn select<'a, T>(table: &'a BTreeMap<String, T>, uri: &str) -> Option<(&'a String, &'a T)> {
-    table.get_key_value(uri).or_else(|| {
-        let covering = table
-            .iter()
-            .filter(|(key, _)| key.strip_suffix('*').is_some_and(|prefix| uri.starts_with(prefix)));
-        covering.max_by_key(|(key, _)| key.len())
-    })
+impl<T> Table<T> {
+    fn insert(&mut self, key: &str, spell: fn(&str) -> String, row: T) {
+        match key.strip_suffix('*') {
+            Some(prefix) => self.prefixes.insert(spell(prefix).into_bytes().into(), row),
+            None => self.exact.insert(spell(key), row),
+        };
+    }
+
+    /// The row for exactly this URI, or else for its longest prefix.
+    fn select(&self, uri: &str) -> Option<&T> {
+        self.exact.get(uri).or_else(|| self.longest_prefix(uri.as_bytes()))
+    }
+
+    /// The last key up to `uri` is a prefix of it, or else shares with it any key that is.
+    fn longest_prefix(&self, mut uri: &[u8]) -> Option<&T> {
+        loop {
+            let (key, row) =
+                self.prefixes.range::<[u8], _>((Unbounded, Included(uri))).next_back()?;
+            let shared = key.iter().zip(uri).take_while(|(a, b)| a == b).count();
+            if shared == key.len() {
+                return Some(row);
+            }
+            uri = &uri[..shared];
+        }
+    }
 }
 
 /// What a server could take a URI for.

@@ -79,7 +79,7 @@ impl Local {
             };
             match placement.touched_for(question) {
                 Ok(touched) => Ok(self.authorize(case, touched, &|path| placement.real(path))),
-                Err(question) => match self.screen(case) {
+                Err(question) => match self.verifier.screen(case.token, &case.as_written()) {
                     Ok(()) => Err(question),
                     Err(denial) => Ok(Err(denial.into())),
                 },
@@ -167,22 +167,10 @@ impl Local {
         if !case.needs_disk() {
             return self.authorize(case, Ok(Vec::new()), &|_| None);
         }
-        self.screen(case)?;
+        self.verifier.screen(case.token, &case.as_written())?;
         let paths = as_the_tool(&self.paths, case.call, case.facts.entry.base.as_deref());
         let touched = case.question().and_then(|question| question.touched(&paths));
         self.authorize(case, touched, &paths.resolver())
-    }
-
-    /// The denial that a call would get wherever its paths lead. It spends and charges nothing.
-    fn screen(&self, case: &Case<'_>) -> Result<(), Denial> {
-        let action = case.as_written().dry_run();
-        let screened = if case.token.offers(&action) {
-            self.unaudited.admit(case.token, &action)
-        } else {
-            self.unaudited.check(case.token, &action).map(drop)
-        };
-        screened
-            .map_err(|denial| self.verifier.refuse(&case.call.token, &case.as_written(), denial))
     }
 
     fn authorize(&self, case: &Case<'_>, touched: Touched, resolve: Resolver<'_>) -> Verdict {
@@ -202,9 +190,7 @@ impl Local {
 impl Case<'_> {
     /// Whether the decision depends on where a path really leads.
     fn needs_disk(&self) -> bool {
-        self.facts.touches_paths()
-            || !ruled_paths(self.token.token(), self.facts.scope, self.arguments())
-                .is_ok_and(|ruled| ruled.is_empty())
+        self.facts.touches_paths() || self.token.confines_arguments(self.facts.scope)
     }
 
     /// The action with every fact but its paths.

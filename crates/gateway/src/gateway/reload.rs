@@ -1,14 +1,13 @@
 //! Keeps a running gateway's keyring and catalog in step with their files.
 
 use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use subgrant::{Denial, Reason};
-use subgrant_host::{Error, FollowedKeyring};
+use subgrant_host::{Error, FollowedKeyring, Stamp};
 
 use crate::Catalog;
 
@@ -24,7 +23,8 @@ pub struct Reload {
     catalog: Option<PathBuf>,
     report: Box<dyn Fn(&str) + Send>,
     looked: Option<Instant>,
-    catalog_stamp: Option<(u64, u64, i64, i64)>,
+    /// The state of the catalog's file at the last look; none if it was gone.
+    catalog_stamp: Option<Stamp>,
     keyring_failure: Option<Error>,
 }
 
@@ -47,6 +47,9 @@ impl Reload {
     }
 
     pub(super) fn refresh(&mut self, catalog: &ArcSwap<Catalog>) -> Result<(), Denial> {
+        if self.looked.is_none() {
+            self.catalog_stamp = catalog.load().stamp;
+        }
         if self.looked.is_none_or(|looked| looked.elapsed() >= FRESH_FOR) {
             self.looked = Some(Instant::now());
             self.refresh_keyring();
@@ -74,8 +77,8 @@ impl Reload {
 
     fn refresh_catalog(&mut self, catalog: &ArcSwap<Catalog>) {
         let Some(path) = &self.catalog else { return };
-        let stamp = stamp(path);
-        if self.catalog_stamp.replace(stamp) != Some(stamp) {
+        let stamp = Stamp::of(path).ok();
+        if std::mem::replace(&mut self.catalog_stamp, stamp) != stamp {
             match Catalog::load(path) {
                 Ok(loaded) => catalog.store(Arc::new(loaded)),
                 Err(error) => (self.report)(&format!("{error}; {KEPT}")),
@@ -88,10 +91,4 @@ const KEPT: &str = "the last good version stays in use";
 
 fn is_mistake(error: &Error) -> bool {
     matches!(error, Error::Io { cause, .. } if cause.kind() == ErrorKind::InvalidData)
-}
-
-fn stamp(path: &Path) -> (u64, u64, i64, i64) {
-    path.metadata()
-        .map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
-        .unwrap_or_default()
 }

@@ -4,6 +4,7 @@
 mod calls;
 mod catalog;
 mod routes;
+mod screening;
 
 use std::sync::Arc;
 use std::time::Duration;
