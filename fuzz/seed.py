@@ -1,4 +1,4 @@
-"""Writes each fuzz target's first corpus from the test vectors."""
+"""Writes each fuzz target's first corpus from the test vectors and the examples."""
 
 import base64
 import hashlib
@@ -18,6 +18,19 @@ VALUES = [
     *["fs.*:p glob {a,b}/**/[x-z]*", "fs:p under /w", "web:u host *.wiki.test", "mail:to domain a.test"],
     *["git:force absent", json.dumps(FILES["keyring"])],
 ]
+REQUESTS = [
+    ["POST", "/v1/decide", '{"tool": "read", "arguments": {"n": 3, "path": "/w/app/x"}}'],
+    ["POST", "/v1/decide", '{"tool": "erase", "arguments": {"path": ["/w/a", "/w/../b"]}}'],
+    ["POST", "/v1/remote/decide", '{"call": {"kind": "resource", "name": "resources/read", "arguments": {"uri": "wiki://public/a"}}}'],
+    ["POST", "/v1/remote/offered", '{"kind": "tool", "names": ["read", "erase"]}'],
+    ["POST", "/v1/revoke", json.dumps({"hop": "0" * 32})],
+    ["POST", "/v1/reports/verify", json.dumps({"report": "sgreport1_gkBA", "hop": "0" * 32, "task": "t"})],
+    ["GET", "/v1/usage", ""],
+    ["GET", "/v1/forward-auth/notes/a%20b?n=1", "", "subgrant-proof", "sgproof1_gkBA"],
+    ["GET", "/v1/forward-auth/files/app/x", "", "origin", "http://localhost"],
+    ["GET", "/v1/forward-auth/notes/../admin", "", "x-http-method-override", "PUT"],
+    ["", "", '{"tool_name": "read", "tool_input": {"n": 3, "path": "x"}, "cwd": "/w"}'],
+]
 
 
 def save(target: str, seed: bytes) -> None:
@@ -33,8 +46,8 @@ for _, field, value in built():
     prefix, digits = value.split("_", 1)
     frame = base64.urlsafe_b64decode(digits + "==")
     if prefix == "subg1":
-        save("token_text", value.encode())
-        save("token_bytes", frame)
+        save("tokens", value.encode())
+        save("tokens", frame)
     else:
         save("messages", frame)
         save("messages", loads(frame)[0])
@@ -47,3 +60,18 @@ for case in FILES["decisions"]["cases"]:
 
 for value in VALUES:
     save("values", value.encode())
+
+for request in REQUESTS:
+    save("requests", b"\xfe".join(map(str.encode, request)))
+
+for target, pattern in [
+    ("mcp", "fuzz/seeds/mcp/*"),
+    ("catalog", "fuzz/seeds/catalog.toml"),
+    ("catalog", "examples/catalogs/*"),
+    ("logs", "examples/summarizer/*.toml"),
+]:
+    for file in HERE.parent.glob(pattern):
+        save(target, file.read_bytes())
+
+for row in (HERE.parent / "examples/summarizer/audit.jsonl").read_bytes().splitlines(keepends=True):
+    save("logs", row + row.replace(b'"agent":"', b'"agent":"<fuzz>'))

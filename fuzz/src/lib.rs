@@ -6,7 +6,7 @@ pub mod by_hand;
 use std::sync::{Arc, LazyLock};
 
 use serde_json::Value;
-use subgrant::{Action, Keyring, MemoryStore, Reason, Timestamp, Token, Verifier, text};
+use subgrant::{Action, Keyring, MemoryStore, Timestamp, Verifier, text};
 
 pub const AUDIENCE: &str = "tools.test";
 
@@ -35,31 +35,6 @@ pub fn action(scope: &str) -> Action<'_> {
 /// The text of the vectors' token with this name.
 pub fn token(name: &str) -> &'static str {
     TOKENS[name]["text"].as_str().unwrap()
-}
-
-/// Holds text that nobody signed against the parser and the verifier.
-pub fn check_unsigned(input: &str) {
-    let parsed = Token::parse(input);
-    if let Ok(token) = &parsed {
-        assert!(input.contains(&token.expose()), "a token has a second spelling");
-        serde_json::to_string(&token.inspect()).unwrap();
-        assert_harmless(&token.effective().to_string().replace('\n', " "));
-    }
-    match VERIFIER.authorize(input, &action("Read").tier(1)) {
-        Ok(_) => {
-            // The fuzzer can mend a faulty vector, so the tag is computed again, not looked up.
-            let text = parsed.unwrap().expose();
-            let parts = by_hand::parts(&text);
-            let below = parts[1..parts.len() - 1].iter();
-            let genuine =
-                below.fold(by_hand::mint(&parts[0]), |token, hop| by_hand::append(&token, hop));
-            assert!(text == genuine || text == token("older key"), "a forged token is allowed");
-        }
-        Err(denial) => {
-            assert!(parsed.is_err() || denial.reason() != Reason::Malformed);
-            assert_harmless(&denial.to_string());
-        }
-    }
 }
 
 /// A message for a person holds no credential, and nothing that steers a terminal.

@@ -1,4 +1,5 @@
 //! What a server would get is one line with no credential, and means what was checked.
+
 #![no_main]
 
 use subgrant::text::holds_credential;
