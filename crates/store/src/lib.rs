@@ -124,5 +124,5 @@ fn oldest_first(requests: Vec<String>) -> Result<Vec<subgrant::Pending>, StoreEr
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/stores.md")]
+#[doc = include_str!("../README.md")]
 struct Manual;
