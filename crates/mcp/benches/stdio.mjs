@@ -1,28 +1,19 @@
 // Times calls to the reference filesystem server, directly and through `subgrant mcp`.
 //
-//     scripts/install-mcp && cargo build --release && node crates/mcp/benches/stdio.mjs
+//     scripts/install-mcp && cargo build --release && node crates/mcp/benches/stdio.mjs [BINARY]
 //
 // The sides take turns in short blocks, and each figure is a median. The proxy does its whole job:
 // a two-hop token with a workspace, the shipped catalog, the default store, audit rows, receipts.
 import assert from "node:assert";
-import { execFileSync, spawn } from "node:child_process";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { createInterface } from "node:readline";
-import { fileURLToPath } from "node:url";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { sdk } from "../../cli/tests/mcp/peers/sdk.mjs";
+import { binary, env, inRepository, median, overStdio, root, subgrant } from "./rig.mjs";
 
-const inRepository = (path) => fileURLToPath(new URL(`../../../${path}`, import.meta.url));
-const binary = process.argv[2] ?? inRepository("target/release/subgrant");
-const root = realpathSync(mkdtempSync(`${tmpdir()}/subgrant-`));
-process.on("exit", () => rmSync(root, { recursive: true }));
 const files = `${root}/files`;
 mkdirSync(files);
 
-const env = { PATH: process.env.PATH, SUBGRANT_HOME: `${root}/home` };
-const subgrant = (words, input) => execFileSync(binary, words.split(" "), { env, input }).toString();
 const lead = subgrant("mint --subject alice --agent lead --scope fs.* --ttl 1h");
-env.SUBGRANT_TOKEN = subgrant(`delegate --agent worker --scope fs.read --workspace ${files}`, lead).trim();
+env.SUBGRANT_TOKEN = subgrant(`delegate --agent worker --scope fs.read --workspace ${files}`, lead);
 
 const server = inRepository(".tools/mcp/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js");
 const direct = [process.execPath, server, files];
@@ -36,20 +27,11 @@ async function official([command, ...args]) {
   return (params) => client.callTool(params);
 }
 
-// The least that a client can do, so that its own time hides none of the proxy's.
-async function bare([command, ...args]) {
-  const child = spawn(command, args, { env, stdio: ["pipe", "pipe", "ignore"] });
-  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
-  let id = 0;
-  const ask = async (method, params) => {
-    child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: ++id, method, params })}\n`);
-    return JSON.parse((await lines.next()).value).result;
-  };
+async function bare(command) {
+  const { ask } = overStdio(command);
   await ask("initialize", { protocolVersion: "2025-11-25", capabilities: {}, clientInfo });
-  return (params) => ask("tools/call", params);
+  return async (params) => (await ask("tools/call", params)).result;
 }
-
-const median = (times) => times.sort((a, b) => a - b)[times.length >> 1];
 
 async function compare(label, sides, bytes, rounds, block) {
   const path = `${files}/${bytes}.txt`;
