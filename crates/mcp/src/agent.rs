@@ -25,9 +25,14 @@ impl Agent {
         Self { gateway, token: Box::new(token), keys }
     }
 
+    /// The token that it holds now.
+    pub(crate) fn token(&self) -> Zeroizing<String> {
+        (self.token)()
+    }
+
     /// The credentials for one message, which comes to these calls.
     pub(crate) fn caller(&self, calls: impl FnOnce(&str) -> Vec<Call>) -> Caller {
-        let token = (self.token)();
+        let token = self.token();
         Caller { proofs: self.prove(&token, calls), approval: None, owner: Owner::Client, token }
     }
 

@@ -28,17 +28,46 @@ const TRACE_STATE: HeaderName = HeaderName::from_static("tracestate");
 pub(crate) const FIRST_STATELESS_REVISION: &str = "2026-07-28";
 const ENCODED: (&str, &str) = ("=?base64?", "?=");
 
-/// The client's headers that the server gets: only MCP's own, one value of each.
-pub(crate) fn for_server(sent: &HeaderMap) -> HeaderMap {
+/// MCP's own among a client's headers, one value of each.
+pub(crate) fn of_mcp(sent: &HeaderMap) -> HeaderMap {
     let known = [ACCEPT, SESSION, REVISION, METHOD, NAME, LAST_EVENT, TRACE_PARENT, TRACE_STATE];
     let mut headers = HeaderMap::new();
     for (name, value) in sent {
-        let is_known = known.contains(name) || name.as_str().starts_with(PARAM_PREFIX);
+        let is_known = known.contains(name) || is_param(name);
         if is_known && value.to_str().is_ok_and(|text| !holds_credential(text)) {
             headers.insert(name, value.clone());
         }
     }
     headers
+}
+
+/// The headers that the server gets. A client's `Mcp-Param-*` is never among them, and its
+/// `Mcp-Method` and `Mcp-Name` only beside a message, which [`check_against`] has held them to.
+pub(crate) fn for_server(
+    sent: &HeaderMap,
+    message: Option<&Message>,
+    mirror: &Mirror,
+) -> HeaderMap {
+    let passes = |name| !is_param(name) && (message.is_some() || ![METHOD, NAME].contains(name));
+    let passed = sent.iter().filter(|&(name, _)| passes(name));
+    let mut headers = passed.map(|(name, value)| (name.clone(), value.clone())).collect();
+    if let Some(message) = message {
+        mirror.add_headers(message, &mut headers);
+    }
+    headers
+}
+
+/// Adds what a client that speaks HTTP would repeat of its message.
+pub(crate) fn repeat(message: &Message, mirror: &Mirror, sent: &mut HeaderMap) {
+    let Some(revision) = message.revision() else { return };
+    let parts =
+        [(REVISION, Some(revision)), (METHOD, message.method_name()), (NAME, message.name())];
+    sent.extend(parts.into_iter().filter_map(|(name, text)| Some((name, encode(text?)))));
+    mirror.add_headers(message, sent);
+}
+
+pub(crate) fn is_param(name: &HeaderName) -> bool {
+    name.as_str().starts_with(PARAM_PREFIX)
 }
 
 /// The server's headers that the client gets.
@@ -60,7 +89,7 @@ pub(crate) fn is_stateless(headers: &HeaderMap) -> bool {
     text(headers, &REVISION).is_some_and(|revision| revision >= FIRST_STATELESS_REVISION)
 }
 
-/// A server, or a balancer before it, may act on the headers alone.
+/// A server, or a balancer on either side of the proxy, may act on the headers alone.
 pub(crate) fn check_against(
     headers: &HeaderMap,
     message: &Message,
@@ -69,8 +98,8 @@ pub(crate) fn check_against(
     let agrees = |name: &HeaderName, text: &str| match name {
         name if name == METHOD => message.method_name() == Some(text),
         name if name == NAME => message.name() == Some(text),
-        name if name.as_str().starts_with(PARAM_PREFIX) => {
-            mirror.argument(message, name).is_some_and(|argument| spells(text, argument))
+        name if is_param(name) => {
+            mirror.argument(message, name).is_none_or(|argument| spells(text, argument))
         }
         _ => true,
     };
@@ -97,7 +126,8 @@ pub(crate) fn encode(text: &str) -> HeaderValue {
     let (start, end) = ENCODED;
     let is_plain = !text.is_empty()
         && !text.starts_with(start)
-        && text.bytes().all(|byte| byte.is_ascii_graphic());
+        && text.trim_ascii() == text
+        && text.bytes().all(|byte| byte == b' ' || byte.is_ascii_graphic());
     let text = if is_plain { text.into() } else { [start, &STANDARD.encode(text), end].concat() };
     HeaderValue::try_from(text).expect("it is visible ASCII")
 }

@@ -1,10 +1,11 @@
 //! Reads what a client sent into a message that has only one meaning.
 
 use std::fmt;
+use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use subgrant::text::{holds_credential, quote};
 use subgrant::{Arguments, Reason};
 use subgrant_gateway::{Call, Kind};
@@ -35,6 +36,7 @@ pub fn screen(bytes: &[u8]) -> Result<Message, Rejected> {
 
 /// A client's message that passed [`screen`].
 pub struct Message {
+    /// All but the arguments, which are in `need`.
     value: Value,
     text: String,
     /// None for a notification, and for a response to the server's own request.
@@ -48,8 +50,8 @@ pub struct Message {
 enum Need {
     /// Nothing, but it must stand.
     Standing,
-    Tool(String, Arguments),
-    Prompt(String, Arguments),
+    Tool(String, Arc<Arguments>),
+    Prompt(String, Arc<Arguments>),
     /// One URI or more.
     Resources(Vec<String>),
 }
@@ -60,13 +62,29 @@ impl Message {
         &self.text
     }
 
+    pub(crate) fn into_text(self) -> String {
+        self.text
+    }
+
+    /// The tool that it calls, and the arguments.
+    pub(crate) fn tool(&self) -> Option<(&str, &Arguments)> {
+        match &self.need {
+            Need::Tool(name, arguments) => Some((name, arguments)),
+            _ => None,
+        }
+    }
+
     /// What the gateway decides on, and what a bound token's proofs are for. There is one call,
     /// unless the message listens to several resources.
     pub(crate) fn calls(&self, token: &str) -> Vec<Call> {
         match &self.need {
             Need::Standing => vec![Call::request(token, self.audit_name())],
-            Need::Tool(name, arguments) => vec![Call::tool(token, name, arguments.clone())],
-            Need::Prompt(name, arguments) => vec![Call::prompt(token, name, arguments.clone())],
+            Need::Tool(name, arguments) => {
+                vec![Call::tool(token, name, Arguments::default()).sharing(Arc::clone(arguments))]
+            }
+            Need::Prompt(name, arguments) => {
+                vec![Call::prompt(token, name, Arguments::default()).sharing(Arc::clone(arguments))]
+            }
             Need::Resources(uris) => uris.iter().map(|uri| Call::resource(token, uri)).collect(),
         }
     }
@@ -198,8 +216,9 @@ fn read(bytes: &[u8]) -> Result<Message, Flaw> {
         subgrant::json::parse(text).map_err(|error| Flaw::new(rpc::PARSE_ERROR, error))?;
     let (id, method) = read_envelope(&value)?;
     scrub::scrub(&mut value)?;
-    let need = method.map_or(Ok(Need::Standing), |method| read_need(method, &value["params"]))?;
-    let text = value.to_string();
+    let text = serde_json::to_string(&value).map_err(Flaw::request)?;
+    let params = &mut value["params"];
+    let need = method.map_or(Ok(Need::Standing), |method| read_need(method, params))?;
     if holds_credential(&text) {
         return Err(Flaw::params("it holds a token or key, which must not reach the server"));
     }
@@ -235,7 +254,7 @@ fn read_envelope(message: &Value) -> Result<(Option<Id>, Option<Method>), Flaw> 
     Ok((id, Some(method)))
 }
 
-fn read_need(method: Method, params: &Value) -> Result<Need, Flaw> {
+fn read_need(method: Method, params: &mut Value) -> Result<Need, Flaw> {
     if let Some((params, known)) = params.as_object().zip(method.parameters()) {
         allow_only(params, known).map_err(Flaw::params)?;
     }
@@ -244,9 +263,11 @@ fn read_need(method: Method, params: &Value) -> Result<Need, Flaw> {
             Need::Standing
         }
         Method::UseTask | Method::TaskResult => string(params, "taskId").map(|_| Need::Standing)?,
-        Method::CallTool => Need::Tool(string(params, "name")?, arguments(&params["arguments"])?),
+        Method::CallTool => {
+            Need::Tool(string(params, "name")?, take_arguments(params, "/arguments")?)
+        }
         Method::GetPrompt => {
-            Need::Prompt(string(params, "name")?, arguments(&params["arguments"])?)
+            Need::Prompt(string(params, "name")?, take_arguments(params, "/arguments")?)
         }
         Method::ReadResource | Method::Subscribe => Need::Resources(vec![uri(&params["uri"])?]),
         Method::Listen => read_listen(&params["notifications"])?,
@@ -273,12 +294,12 @@ fn read_listen(filters: &Value) -> Result<Need, Flaw> {
 }
 
 /// A completion shows a little of a prompt or resource, so it takes the same scope.
-fn read_completion(params: &Value) -> Result<Need, Flaw> {
-    let target = &params["ref"];
+fn read_completion(params: &mut Value) -> Result<Need, Flaw> {
+    let target = params["ref"].clone();
     let members = target.as_object().ok_or_else(|| Flaw::params("it has no ref"))?;
     let (need, known) = match target["type"].as_str() {
         Some("ref/prompt") => (
-            Need::Prompt(string(target, "name")?, arguments(&params["context"]["arguments"])?),
+            Need::Prompt(string(&target, "name")?, take_arguments(params, "/context/arguments")?),
             &["type", "name", "title"][..],
         ),
         Some("ref/resource") => (Need::Resources(vec![uri(&target["uri"])?]), &["type", "uri"][..]),
@@ -300,9 +321,11 @@ fn string(object: &Value, name: &str) -> Result<String, Flaw> {
     text.ok_or_else(|| Flaw::params(format!("{name} is missing or is not a string")))
 }
 
-fn arguments(arguments: &Value) -> Result<Arguments, Flaw> {
-    let object = if arguments.is_null() { json!({}) } else { arguments.clone() };
-    object.try_into().map_err(Flaw::params)
+fn take_arguments(params: &mut Value, pointer: &str) -> Result<Arc<Arguments>, Flaw> {
+    match params.pointer_mut(pointer).map(Value::take) {
+        None | Some(Value::Null) => Ok(Arc::default()),
+        Some(arguments) => arguments.try_into().map(Arc::new).map_err(Flaw::params),
+    }
 }
 
 /// Rules compare a URI as text, and servers normalize it: `docs/../secret` must not pass as `docs/`.

@@ -1,5 +1,5 @@
-//! From 2026-07-28 on, an HTTP request repeats parts of its message in headers. Which argument a
-//! header repeats is learned here, to make the headers for a stdio client and to check them.
+//! From 2026-07-28 on, an HTTP request repeats some arguments in `Mcp-Param-*` headers. Only a
+//! tool's schema says which, so that is learned here, and the headers are written from the message.
 
 use std::collections::HashMap;
 
@@ -21,60 +21,55 @@ struct Marked {
 
 impl Marked {
     fn argument<'a>(&self, message: &'a Message) -> &'a Value {
-        self.path.iter().fold(&message.params()["arguments"], |at, name| &at[name])
+        let arguments = message.tool().map(|(_, arguments)| arguments);
+        let found = self.path.split_first().and_then(|(first, rest)| {
+            rest.iter().try_fold(arguments?.get(first)?, |at, name| at.get(name))
+        });
+        found.unwrap_or(&Value::Null)
     }
 }
 
 impl Mirror {
     /// Reads an answer to `tools/list`.
-    pub(crate) fn learn(&self, answer: &str) {
-        let answer: Value = serde_json::from_str(answer).unwrap_or_default();
-        let tools = answer["result"]["tools"].as_array().into_iter().flatten();
-        let entry =
-            |tool: &Value| Some((tool["name"].as_str()?.into(), marked(&tool["inputSchema"], &[])));
-        self.0.lock().extend(tools.filter_map(entry));
+    pub(crate) fn learn_from(&self, answer: &[u8]) {
+        let answer: Value = serde_json::from_slice(answer).unwrap_or_default();
+        self.learn(answer["result"]["tools"].as_array().map_or(&[], Vec::as_slice));
     }
 
-    /// The argument that an `Mcp-Param-*` header stands for: the one that the tool's schema marks
-    /// with it, or else the one that has its name.
+    pub(crate) fn learn(&self, tools: &[Value]) {
+        let entry =
+            |tool: &Value| Some((tool["name"].as_str()?.into(), marked(&tool["inputSchema"], &[])));
+        self.0.lock().extend(tools.iter().filter_map(entry));
+    }
+
+    /// The argument that a header stands for, if the tool's schema is known to mark one with it.
     pub(crate) fn argument<'a>(
         &self,
         message: &'a Message,
         header: &HeaderName,
     ) -> Option<&'a Value> {
-        if let Some(marked) = marks(&self.0.lock(), message).iter().find(|it| it.header == header) {
-            return Some(marked.argument(message));
-        }
-        let name = header.as_str().strip_prefix(headers::PARAM_PREFIX)?;
-        let mut arguments = message.params()["arguments"].as_object()?.iter();
-        arguments.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+        let tools = self.0.lock();
+        let marked = marks(&tools, message).iter().find(|marked| marked.header == header);
+        marked.map(|marked| marked.argument(message))
     }
 
+    /// Adds a header for each marked argument that one can spell.
     pub(crate) fn add_headers(&self, message: &Message, sent: &mut HeaderMap) {
-        let Some(revision) = message.revision() else { return };
-        let standard = [
-            (headers::REVISION, Some(revision)),
-            (headers::METHOD, message.method_name()),
-            (headers::NAME, message.name()),
-        ];
-        sent.extend(
-            standard.into_iter().filter_map(|(name, text)| Some((name, headers::encode(text?)))),
-        );
-        let tools = self.0.lock();
-        for marked in marks(&tools, message) {
-            let text = match marked.argument(message) {
-                Value::String(text) => text.clone(),
-                scalar @ (Value::Bool(_) | Value::Number(_)) => scalar.to_string(),
+        for marked in marks(&self.0.lock(), message) {
+            let value = match marked.argument(message) {
+                Value::String(text) => headers::encode(text),
+                scalar @ (Value::Bool(_) | Value::Number(_)) => {
+                    headers::encode(&scalar.to_string())
+                }
                 _ => continue,
             };
-            sent.insert(&marked.header, headers::encode(&text));
+            sent.insert(&marked.header, value);
         }
     }
 }
 
 fn marks<'a>(tools: &'a HashMap<String, Vec<Marked>>, message: &Message) -> &'a [Marked] {
-    let tool = message.name().filter(|_| message.method_name() == Some("tools/call"));
-    tool.and_then(|tool| tools.get(tool)).map_or(&[], Vec::as_slice)
+    message.tool().and_then(|(name, _)| tools.get(name)).map_or(&[], Vec::as_slice)
 }
 
 fn marked(schema: &Value, path: &[String]) -> Vec<Marked> {

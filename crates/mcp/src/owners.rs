@@ -30,7 +30,7 @@ impl Owner {
         Self::Holder { hop: token.id(), expiry: token.expires(), digest }
     }
 
-    pub(crate) fn has_expired(&self, now: Timestamp) -> bool {
+    fn has_expired(&self, now: Timestamp) -> bool {
         matches!(self, Self::Holder { expiry, .. } if *expiry <= now)
     }
 

@@ -71,14 +71,15 @@ pub(crate) struct Allowed {
     pub(crate) call: Call,
     /// About how much memory it holds.
     pub(crate) bytes: usize,
-    /// Equal for all the rounds of one call.
-    fingerprint: [u8; 32],
+    /// The tool, prompt or resource.
+    name: String,
 }
 
 impl Allowed {
     /// Names a `requestState` that the server handed to this owner for this call.
     pub(crate) fn round(&self, owner: &Owner, state: &str) -> String {
-        format!("{owner:?} {:?} {state}", self.fingerprint)
+        let call = Sha256::digest(json!([self.name, self.call.arguments()]).to_string());
+        format!("{owner:?} {call:?} {state}")
     }
 }
 
@@ -139,6 +140,25 @@ impl Policy {
         self.gateway.decide(&call).map(drop).map_err(|refusal| token_failure(None, &refusal))
     }
 
+    /// Checks that the holder of `token` may still hear from the server. One that has only run out
+    /// of steps or budget may, for as long as a call that it paid for is `waiting`.
+    pub(crate) fn check_hearing(
+        &self,
+        token: &str,
+        waiting: &Waiting<Awaited>,
+    ) -> Result<(), Refusal> {
+        let is_paid = |awaited: &Awaited| matches!(awaited.result, Expected::Outcome(_));
+        self.gateway.check_standing(token, None).or_else(|refusal| {
+            let is_spent = matches!(refusal.reason, Some(Reason::Steps | Reason::Budget));
+            if is_spent && waiting.any(is_paid) { Ok(()) } else { Err(refusal) }
+        })
+    }
+
+    /// Leaves a row for a request or stream that ends because [`Policy::check_hearing`] failed.
+    pub(crate) fn audit_withholding(&self, token: &str) {
+        self.gateway.check_standing(token, Some("answer")).ok();
+    }
+
     /// Audits and answers a message that the proxy refuses on its own account.
     pub(crate) fn reject(&self, caller: &Caller, rejected: Rejected) -> Stop {
         let Rejected { id, name, is_notification, flaw } = rejected;
@@ -185,15 +205,9 @@ impl Policy {
         message: &Message,
         call: &Call,
     ) -> Result<Allowed, Flaw> {
-        let params = message.params();
-        let allowed = Allowed {
-            call: call.clone(),
-            bytes: caller.bytes()
-                + message.name().map_or(0, str::len)
-                + members_bytes(call.arguments().as_map()),
-            fingerprint: Sha256::digest(format!("{:?} {}", message.name(), params["arguments"]))
-                .into(),
-        };
+        let (params, name) = (message.params(), message.name().unwrap_or_default().to_owned());
+        let bytes = caller.bytes() + 2 * name.len() + members_bytes(call.arguments().as_map());
+        let allowed = Allowed { call: call.clone(), bytes, name };
         let is_known =
             |state| self.rounds.get(&allowed.round(&caller.owner, state), &caller.owner).is_some();
         match params.get("requestState").filter(|state| !state.is_null()) {
@@ -265,6 +279,12 @@ pub(crate) fn token_failure(id: Option<&Id>, decision: &Refusal) -> Stop {
         answer: rpc::error(id, rpc::DENIED, &advice(decision), Some(json!(**decision))),
         is_one_way: false,
     }
+}
+
+/// What a request gets in place of the server's answer. Unlike a denied one, it may have run.
+pub(crate) fn withheld(id: Option<&Id>, decision: &Refusal) -> String {
+    let why = format!("the request was passed on, but its answer is withheld: {decision}");
+    rpc::error(id, rpc::DENIED, &why, Some(json!(**decision)))
 }
 
 fn advice(decision: &DecisionJson) -> String {

@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt;
 
-use serde::de::DeserializeOwned;
+use serde::de::{Deserialize, DeserializeOwned, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -13,8 +14,7 @@ pub(crate) struct Object<'a>(BTreeMap<String, Cow<'a, str>>);
 
 impl<'a> Object<'a> {
     pub(crate) fn parse(json: &'a str) -> Option<Self> {
-        let members: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
-        Some(Self(members.into_iter().map(|(name, raw)| (name, raw.get().into())).collect()))
+        serde_json::from_str(json).ok()
     }
 
     /// A member's JSON text.
@@ -48,27 +48,50 @@ impl<'a> Object<'a> {
         self.set_raw(name, value.into().to_string());
     }
 
-    pub(crate) fn to_json(&self) -> String {
-        let size = self.0.iter().map(|(name, json)| name.len() + json.len() + 4).sum::<usize>();
-        let mut text = String::with_capacity(size + 2);
-        text.push('{');
-        for (index, (name, json)) in self.0.iter().enumerate() {
-            let comma = if index == 0 { "" } else { "," };
-            text.extend([comma, &Value::from(name.as_str()).to_string(), ":", json]);
-        }
-        text.push('}');
-        text
+    /// Takes a member out, and gives its JSON text.
+    pub(crate) fn remove(&mut self, name: &str) -> Option<Cow<'a, str>> {
+        self.0.remove(name)
+    }
+
+    /// The bytes of its members' values.
+    pub(crate) fn bytes(&self) -> usize {
+        self.0.values().map(|json| json.len()).sum()
+    }
+
+    /// Its JSON text without the braces, so that more members can follow.
+    pub(crate) fn members(&self) -> impl fmt::Display {
+        fmt::from_fn(|f| {
+            self.0.iter().enumerate().try_for_each(|(index, (name, json))| {
+                let comma = if index == 0 { "" } else { "," };
+                write!(f, "{comma}{}:{json}", Value::from(name.as_str()))
+            })
+        })
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Object<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let members = BTreeMap::<String, &RawValue>::deserialize(deserializer)?;
+        Ok(Self(members.into_iter().map(|(name, raw)| (name, raw.get().into())).collect()))
+    }
+}
+
+impl fmt::Display for Object<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{{{}}}", self.members())
     }
 }
 
 /// Puts JSON text on one line. JSON has line breaks only where a space will do.
-pub(crate) fn one_line(json: String) -> String {
-    let has = |byte| json.as_bytes().contains(&byte);
-    if has(b'\n') || has(b'\r') { json.replace(['\n', '\r'], " ") } else { json }
+pub(crate) fn one_line(json: &str) -> Cow<'_, str> {
+    match memchr::memchr2(b'\n', b'\r', json.as_bytes()) {
+        Some(_) => json.replace(['\n', '\r'], " ").into(),
+        None => json.into(),
+    }
 }
 
 /// A server's bytes as text. Like its clients, the proxy replaces what is not UTF-8.
-pub(crate) fn into_text(bytes: Vec<u8>) -> String {
-    String::from_utf8(bytes)
-        .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+pub(crate) fn text(bytes: &[u8]) -> Cow<'_, str> {
+    // The strict check is many times faster than the lossy one.
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }

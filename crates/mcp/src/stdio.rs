@@ -10,12 +10,14 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
+use subgrant::Reason;
 use subgrant::text::{holds_credential, quote};
 
-use crate::lines::{self, TooLong};
-use crate::policy::{Awaited, Policy, Stop};
-use crate::waiting::Waiting;
-use crate::{Agent, Error, Message, Rejected, limits, raw, rpc, screen};
+use crate::answer::FromServer;
+use crate::lines::{self, Lines, TooLong};
+use crate::policy::{self, Awaited, Policy, Stop};
+use crate::waiting::{Ticket, Waiting};
+use crate::{Agent, Error, Message, Rejected, limits, raw, rpc};
 
 /// How long a server may take to exit once its input is closed and it owes no answer.
 const EXIT_GRACE: Duration = Duration::from_secs(3);
@@ -72,12 +74,12 @@ struct Proxy {
 
 impl Proxy {
     fn relay_requests(&self, server: &mut impl Write) -> io::Result<Side> {
-        for line in lines::from_client() {
-            match self.decide(line.and_then(|line| screen(&line))) {
-                Ok(message) if lines::write(server, message.text().to_owned()).is_err() => {
+        for screened in lines::from_client() {
+            match self.decide(screened) {
+                Ok(message) if lines::write(&mut *server, message.text()).is_err() => {
                     return Ok(Side::Server);
                 }
-                Err(stop) if !stop.is_one_way => lines::to_client(stop.answer)?,
+                Err(stop) if !stop.is_one_way => lines::to_client(&stop.answer)?,
                 _ => {}
             }
         }
@@ -94,18 +96,52 @@ impl Proxy {
     }
 
     fn relay_answers(&self, server: ChildStdout) -> io::Result<Side> {
-        for line in lines::read(server, limits::RESPONSE_BYTES) {
+        let mut lines = Lines::new(server, limits::RESPONSE_BYTES);
+        while let Some(line) = lines.next() {
             match line {
-                Ok(line) => {
-                    let take = |id: &_| self.waiting.take(&self.waiting.ticket(id)?);
-                    let answer = self.policy.answer(raw::into_text(line), take);
-                    answer.map_or(Ok(()), lines::to_client)?;
-                }
+                Ok(line) => self.relay(&raw::one_line(&raw::text(line)))?,
                 // There is no telling which request it answered.
                 Err(TooLong) => drop(self.fail_all(limits::RESPONSE_TOO_LONG)?),
             }
         }
         Ok(Side::Server)
+    }
+
+    fn relay(&self, text: &str) -> io::Result<()> {
+        let Some(message) = FromServer::parse(text) else { return Ok(()) };
+        let Some(id) = &message.answers else { return self.relay_unasked(text) };
+        let Some(ticket) = self.waiting.ticket(id) else { return Ok(()) };
+        self.withhold_unless_heard(&ticket)?;
+        let Some(awaited) = self.waiting.take(&ticket) else { return Ok(()) };
+        lines::write_with(io::stdout().lock(), |line| self.policy.answer(message, &awaited, line))
+    }
+
+    /// A notification or a request of the server's own. Once these are dropped, an answer that
+    /// depends on one would never come, so the client is told now.
+    fn relay_unasked(&self, text: &str) -> io::Result<()> {
+        if self.policy.check_hearing(&self.agent.token(), &self.waiting).is_ok() {
+            return lines::to_client(text);
+        }
+        self.waiting.tickets().iter().try_for_each(|ticket| self.withhold_unless_heard(ticket))
+    }
+
+    /// Gives a request up unless the token that sent it stands, or has expired and been renewed.
+    fn withhold_unless_heard(&self, ticket: &Ticket) -> io::Result<()> {
+        let sender = self.waiting.inspect(ticket, |awaited| awaited.caller.token.clone());
+        let Some(sender) = sender else { return Ok(()) };
+        let hearing = match self.policy.check_hearing(&sender, &self.waiting) {
+            Err(refusal) if refusal.reason == Some(Reason::Expired) => {
+                self.policy.check_hearing(&self.agent.token(), &self.waiting)
+            }
+            hearing => hearing,
+        };
+        match hearing {
+            Err(refusal) if self.waiting.abandon(ticket) => {
+                self.policy.audit_withholding(&sender);
+                lines::to_client(&policy::withheld(Some(&ticket.id), &refusal))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Answers every waiting request with an error, and says how many there were.
@@ -114,7 +150,7 @@ impl Proxy {
         failed.retain(|ticket| self.waiting.abandon(ticket));
         failed
             .iter()
-            .try_for_each(|ticket| lines::to_client(rpc::failure(Some(&ticket.id), why)))?;
+            .try_for_each(|ticket| lines::to_client(&rpc::failure(Some(&ticket.id), why)))?;
         Ok(failed.len())
     }
 }

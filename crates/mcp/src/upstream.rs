@@ -1,6 +1,7 @@
 //! The client side of Streamable HTTP.
 
 use std::error::Error as StdError;
+use std::io;
 use std::num::NonZeroUsize;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -14,10 +15,12 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use rustls::CertificateError::NotValidForNameContext;
+use rustls::Error::InvalidCertificate;
 use rustls::{ClientConfig, RootCertStore};
 use sse_core::{SseDecoder, SseEvent};
 
-use crate::{Error, headers, limits, raw};
+use crate::{Error, headers, limits};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Shorter than the five seconds after which Node and uvicorn close an idle connection.
@@ -80,7 +83,7 @@ impl Upstream {
         } else {
             let bytes = axum::body::to_bytes(Body::new(body), limits::RESPONSE_BYTES).await;
             let bytes = bytes.map_err(|error| broken("sent no whole answer", &error))?;
-            Content::Whole(raw::into_text(bytes.into()))
+            Content::Whole(bytes)
         };
         Ok(Reply { status: head.status, headers: head.headers, content })
     }
@@ -93,7 +96,7 @@ pub(crate) struct Reply {
 }
 
 pub(crate) enum Content {
-    Whole(String),
+    Whole(Bytes),
     Events(Box<Events>),
 }
 
@@ -128,5 +131,16 @@ impl Events {
 /// Names the first cause, and not the server's address, which is not the agent's to know.
 fn broken(what: &str, error: &(dyn StdError + 'static)) -> Error {
     let cause = std::iter::successors(Some(error), |&error| error.source()).last();
-    Error::Server(format!("the server {what}: {}", cause.unwrap_or(error)))
+    let cause = cause.unwrap_or(error);
+    // `io::Error` gives the source of what it wraps, and not that itself.
+    let mut wrapped = std::iter::successors(Some(cause), |&error| {
+        Some(error.downcast_ref::<io::Error>()?.get_ref()? as &dyn StdError)
+    });
+    let cause = match wrapped.find_map(|error| error.downcast_ref()) {
+        Some(InvalidCertificate(NotValidForNameContext { .. })) => {
+            "its certificate is not valid for its name".into()
+        }
+        _ => cause.to_string(),
+    };
+    Error::Server(format!("the server {what}: {cause}"))
 }

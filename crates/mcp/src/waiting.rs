@@ -86,6 +86,10 @@ impl<T> Waiting<T> {
         self.inspect(ticket, |_| ()).is_some()
     }
 
+    pub(crate) fn any(&self, is_sought: impl Fn(&T) -> bool) -> bool {
+        self.0.lock().awaited.values().any(|(_, awaited)| is_sought(awaited))
+    }
+
     pub(crate) fn tickets(&self) -> Vec<Ticket> {
         self.0.lock().awaited.values().map(|(ticket, _)| ticket.clone()).collect()
     }

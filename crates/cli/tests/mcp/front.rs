@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::harness::*;
-use crate::http::Scene;
+use crate::scene::Scene;
 use crate::support::Machine;
 
 #[test]

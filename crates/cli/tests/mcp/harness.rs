@@ -63,6 +63,12 @@ impl Peer {
         self.json()
     }
 
+    /// Closes its input, and gives all that it has yet to print.
+    pub fn rest(mut self) -> Vec<String> {
+        self.finish();
+        self.lines.iter().collect()
+    }
+
     /// Closes its input, and gives its exit status.
     pub fn finish(&mut self) -> Option<i32> {
         self.child.wait().unwrap().code()
@@ -99,11 +105,14 @@ impl Listener {
 
     /// `subgrant serve` with these flags. Its URL has no path.
     pub fn serve(machine: &Machine, flags: &str) -> Self {
-        let mut command = machine.command(&format!("serve --listen 127.0.0.1:0 {flags}"));
+        Self::serving(&mut machine.command(&format!("serve --listen 127.0.0.1:0 {flags}")))
+    }
+
+    pub fn serving(command: &mut Command) -> Self {
         let mut peer = Peer::start(command.stderr(Stdio::piped()));
         peer.lines = lines_of(peer.child.stderr.take().unwrap());
         let greeting = peer.line();
-        let url = greeting.split(' ').find(|word| word.starts_with("http://")).expect(&greeting);
+        let url = greeting.split(' ').find(|word| word.starts_with("http")).expect(&greeting);
         Self { url: url.into(), peer }
     }
 
@@ -169,6 +178,11 @@ pub fn outcome(result: &Value) -> &str {
 
 pub fn revoke(machine: &Machine, token: &str) {
     machine.run(&format!("revoke {}", token.parse::<Token>().unwrap().id()), "").ok();
+}
+
+pub fn await_expiry(token: &str) {
+    let expiry = token.parse::<Token>().unwrap().expires();
+    eventually(|| subgrant::Timestamp::now() > expiry);
 }
 
 /// Has `worker` report the receipt in `result`, and `lead` check that it is for this call.

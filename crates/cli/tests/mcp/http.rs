@@ -1,73 +1,11 @@
 //! `subgrant serve --upstream` before a server that keeps no agent apart from another.
 
 use serde_json::{Value, json};
-use ureq::http::Request;
 
 use crate::harness::*;
 use crate::messages::{ROUTES_AROUND, WITHOUT_ID};
+use crate::scene::{Answer, Scene};
 use crate::support::Machine;
-
-pub struct Scene {
-    pub machine: Machine,
-    pub server: Listener,
-    pub gateway: Listener,
-    lead: String,
-}
-
-#[derive(Debug)]
-struct Answer {
-    status: u16,
-    session: String,
-    challenge: String,
-    json: Value,
-}
-
-impl Scene {
-    pub fn new(flags: &str) -> Self {
-        let machine = Machine::new();
-        let lead = machine.mint("--agent lead --scope '*' --ttl 1h");
-        let server = Listener::node(&machine, "naive.mjs", "0");
-        Self { gateway: server.behind_gateway(&machine, flags), server, machine, lead }
-    }
-
-    fn twins(&self) -> [String; 2] {
-        [(); 2].map(|()| self.machine.delegate(&self.lead, "--agent worker"))
-    }
-
-    fn send(&self, method: &str, token: &str, headers: &[(&str, &str)], body: String) -> Answer {
-        let mut request = Request::builder().method(method).uri(&self.gateway.url);
-        let bearer = format!("Bearer {token}");
-        let defaults = [("authorization", &*bearer), ("content-type", "application/json")];
-        for (name, value) in defaults.iter().chain(headers) {
-            let name: ureq::http::HeaderName = name.parse().unwrap();
-            request.headers_mut().unwrap().insert(name, value.parse().unwrap());
-        }
-        let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
-        let mut response = config.build().new_agent().run(request.body(body).unwrap()).unwrap();
-        let text = response.body_mut().read_to_string().unwrap();
-        let header =
-            |name| response.headers().get(name).map_or("", |it| it.to_str().unwrap()).into();
-        Answer {
-            status: response.status().as_u16(),
-            session: header("mcp-session-id"),
-            challenge: header("www-authenticate"),
-            json: serde_json::from_str(text.rsplit("data: ").next().unwrap()).unwrap_or_default(),
-        }
-    }
-
-    fn open_session(&self, token: &str) -> String {
-        self.post(token, &[], request(0, "initialize", json!({}))).session
-    }
-
-    fn resume(&self, token: &str, session: &str, event: &str) -> Answer {
-        let headers = [("mcp-session-id", session), ("last-event-id", event)];
-        self.send("GET", token, &headers, String::new())
-    }
-
-    fn post(&self, token: &str, headers: &[(&str, &str)], message: impl ToString) -> Answer {
-        self.send("POST", token, headers, message.to_string())
-    }
-}
 
 fn echo() -> Value {
     call(1, "echo", json!({"region": "north"}))
@@ -170,39 +108,52 @@ fn what_waits_is_counted_as_parsed_and_costs_no_other_agent_its_own() {
 }
 
 #[test]
-fn a_param_header_must_repeat_its_own_argument() {
+fn the_server_sees_a_param_header_only_as_its_schema_and_the_checked_argument_make_it() {
     let scene = Scene::new("");
-    let statuses = |tool, arguments: Value| {
-        ["us", "eu"].map(|region| {
-            let message = call(1, tool, arguments.clone());
-            scene.post(&scene.lead, &[("mcp-param-region", region)], message).status
-        })
+    let last = || serde_json::from_str::<Value>(seen(&scene.machine).lines().last().unwrap());
+    let send = |tool, revision, claim: Option<&str>| {
+        let mut headers = vec![("mcp-protocol-version", revision)];
+        headers.extend(claim.map(|claim| ("mcp-param-region", claim)));
+        // The schema of `route` marks `zone`, so the argument of the header's name is a decoy.
+        let message = call(1, tool, json!({"zone": "us west", "region": "eu"}));
+        let status = scene.post(&scene.lead, &headers, message).status;
+        (status, last().unwrap()["headers"]["mcp-param-region"].take())
     };
-    assert_eq!(statuses("echo", json!({"region": "us", "note": "eu"})), [200, 400]);
-    assert_eq!(statuses("echo", json!({"note": {"region": "eu"}})), [400, 400]);
-    scene.post(&scene.lead, &[], request(1, "tools/list", json!({"cursor": "marked"})));
-    assert_eq!(statuses("route", json!({"zone": "us", "region": "eu"})), [200, 400]);
+    assert_eq!(send("route", "2025-11-25", Some("eu")), (200, Value::Null));
+    assert_eq!(send("route", MODERN, Some("eu")), (200, json!("us west")));
+    assert_eq!(send("route", MODERN, Some("eu")).0, 400, "the mark is known now");
+    assert_eq!(send("echo", MODERN, Some("eu")), (200, Value::Null));
+    for claim in [Some("us west"), None] {
+        assert_eq!(send("route", MODERN, claim), (200, json!("us west")));
+    }
+
+    let session = scene.open_session(&scene.lead);
+    let claims = ["mcp-param-region", "mcp-name", "mcp-method"].map(|name| (name, "forbidden"));
+    let headers = [&claims[..], &[("mcp-session-id", &session)]].concat();
+    assert_eq!(scene.send("DELETE", &scene.lead, &headers, String::new()).status, 202);
+    assert!(!seen(&scene.machine).contains("forbidden"));
 }
 
 #[test]
 fn a_long_message_is_not_read_for_a_token_that_no_longer_stands() {
     let scene = Scene::new("");
-    let expired = ["", "--bound"]
-        .map(|bound| scene.machine.mint(&format!("--agent a --scope echo --ttl 1s {bound}")));
-    let [revoked, standing] = scene.twins();
-    revoke(&scene.machine, &revoked);
+    let mint = |flags| {
+        let flags = ["", "--bound"].map(|bound| format!("--agent a --scope echo {flags} {bound}"));
+        flags.map(|flags| scene.machine.mint(&flags))
+    };
+    let (expired, revoked) = (mint("--ttl 1s"), mint("--ttl 1h"));
+    revoked.iter().for_each(|token| revoke(&scene.machine, token));
     let long = call(1, "echo", json!({"text": "x".repeat(66_000)}));
-    assert_eq!(outcome(&scene.post(&standing, &[], &long).json["result"]), "echo");
-    assert_eq!(outcome(&scene.post(&revoked, &[], echo()).json["result"]), "revoked");
+    assert_eq!(outcome(&scene.post(&scene.lead, &[], &long).json["result"]), "echo");
+    assert_eq!(outcome(&scene.post(&revoked[0], &[], echo()).json["result"]), "revoked");
 
-    let last = expired[1].parse::<subgrant::Token>().unwrap().expires();
-    eventually(|| subgrant::Timestamp::now() > last);
-    for (token, reason) in
-        [(&revoked, "revoked"), (&expired[0], "expired"), (&expired[1], "expired")]
-    {
-        let Answer { status, json, .. } = scene.post(token, &[], &long);
-        assert_eq!((status, &json["id"]), (401, &Value::Null), "the id was read");
-        assert_eq!(json["error"]["data"]["reason"], reason);
+    await_expiry(&expired[1]);
+    for (tokens, reason) in [(revoked, "revoked"), (expired, "expired")] {
+        for token in tokens {
+            let Answer { status, json, .. } = scene.post(&token, &[], &long);
+            assert_eq!((status, &json["id"]), (401, &Value::Null), "the id was read");
+            assert_eq!(json["error"]["data"]["reason"], reason);
+        }
     }
 }
 
@@ -217,7 +168,7 @@ fn no_route_leads_around_the_check() {
     let forbidden = call(1, "forbidden", json!({}));
     assert_eq!(scene.post(&token, &[("content-type", "text/plain")], &forbidden).status, 415);
     assert_eq!(scene.send("PUT", &token, &[], forbidden.to_string()).status, 405);
-    for name in ["mcp-name", "mcp-method", "mcp-param-region"] {
+    for name in ["mcp-name", "mcp-method"] {
         let answer = scene.post(&token, &[(name, "forbidden")], echo());
         assert_eq!((answer.status, &answer.json["error"]["code"]), (400, &json!(-32020)));
     }
@@ -225,15 +176,11 @@ fn no_route_leads_around_the_check() {
     assert_eq!(scene.post(&token, &[("mcp-protocol-version", MODERN)], unknown).status, 404);
 
     let cookie = format!("token={token}");
-    let headers = [
-        ("mcp-name", "=?base64?ZWNobw==?="),
-        ("mcp-param-region", "north"),
-        ("cookie", &cookie),
-        ("tracestate", &cookie),
-    ];
+    let headers =
+        [("mcp-name", "=?base64?ZWNobw==?="), ("cookie", &cookie), ("tracestate", &cookie)];
     assert_eq!(outcome(&scene.post(&token, &headers, echo()).json["result"]), "echo");
     let seen = seen(&scene.machine);
-    assert!(seen.contains("mcp-param-region") && !seen.contains("forbidden"), "{seen}");
+    assert!(seen.contains("mcp-name") && !seen.contains("forbidden"), "{seen}");
     assert!(!subgrant::text::holds_credential(&seen));
 }
 
@@ -267,13 +214,4 @@ fn a_dead_server_gives_a_clear_error_and_the_gateway_recovers() {
     let port = scene.server.url.parse::<ureq::http::Uri>().unwrap().port_u16().unwrap();
     scene.server = Listener::node(&scene.machine, "naive.mjs", &port.to_string());
     assert_eq!(outcome(&scene.post(&scene.lead, &[], echo()).json["result"]), "echo");
-}
-
-#[test]
-fn a_stream_that_only_listens_ends_with_its_token() {
-    let scene = Scene::new("");
-    let token = scene.machine.delegate(&scene.lead, "--agent worker --ttl 4s");
-    let params = json!({"notifications": {"toolsListChanged": true}});
-    let last = scene.post(&token, &[], request(1, "subscriptions/listen", params)).json;
-    assert_eq!(last["error"]["message"], "subgrant: the token has expired");
 }

@@ -11,6 +11,9 @@ mod harness;
 mod http;
 mod manual;
 mod messages;
+mod scene;
+mod standing;
 mod stdio;
 #[path = "../support/mod.rs"]
 mod support;
+mod tls;

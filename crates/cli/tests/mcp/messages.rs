@@ -72,6 +72,28 @@ fn a_result_comes_back_as_it_was_written() {
 }
 
 #[test]
+fn a_result_of_any_size_or_shape_gets_its_receipt_or_an_error() {
+    let machine = Machine::new();
+    let lead = machine.mint("--agent lead --scope '*' --ttl 1h");
+    let worker = machine.delegate(&lead, "--agent worker");
+    let mut proxy = wrap_naive(&machine, &worker, "");
+    for covered in [json!({}), json!({"content": "é\n"}), json!({"content": "é\n".repeat(99_000)})]
+    {
+        for meta in [None, Some(json!({"k": 1}))] {
+            let mut sent = covered.clone();
+            sent.as_object_mut().unwrap().extend(meta.clone().map(|meta| ("_meta".into(), meta)));
+            let arguments = json!({"json": format!("\r{sent}")});
+            let result = &proxy.ask(call(1, "verbatim", arguments.clone()))["result"];
+            assert!(receipt(&lead, &worker, "verbatim", arguments, result).gave(&covered));
+            assert_eq!(result["content"], covered["content"]);
+            assert_eq!(result["_meta"]["k"], meta.unwrap_or_default()["k"]);
+        }
+    }
+    let answer = proxy.ask(call(1, "verbatim", json!({"json": "[1]"})));
+    assert_eq!(answer["error"]["message"], "subgrant: the server's result is not a JSON object");
+}
+
+#[test]
 fn no_credential_is_passed_on() {
     let machine = Machine::new();
     let token = machine.mint("--agent lead --scope echo --ttl 1h --bound");

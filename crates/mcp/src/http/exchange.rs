@@ -1,6 +1,8 @@
 //! One allowed request on its way to the server, and the answer on its way back.
 
 use std::convert::Infallible;
+use std::fmt::Display;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,13 +12,14 @@ use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use futures_util::stream;
 use sse_core::{MessageEvent, SseEvent};
-use subgrant::Timestamp;
+use subgrant_gateway::Refusal;
 use tokio::time::timeout;
 
 use super::pending::Pending;
 use super::session::Session;
 use super::{Incoming, Proxy, json_response};
-use crate::owners::Owner;
+use crate::answer::FromServer;
+use crate::policy::{self, Caller};
 use crate::rpc::{self, Id};
 use crate::upstream::{Content, Events, Reply};
 use crate::{Error, blocking, headers, raw};
@@ -30,7 +33,7 @@ pub(super) struct Exchange {
     proxy: Arc<Proxy>,
     session: Arc<Session>,
     session_id: Option<String>,
-    owner: Owner,
+    caller: Arc<Caller>,
     /// The only request that this reply may answer. An id would not do: a resumed stream can
     /// replay the answer to an earlier request that had the same.
     request: Option<Arc<Pending>>,
@@ -45,9 +48,9 @@ impl Exchange {
         request: Option<Arc<Pending>>,
     ) -> Self {
         let session_id = headers::text(&incoming.headers, &headers::SESSION).map(str::to_owned);
-        let owner = incoming.caller.owner.clone();
+        let caller = Arc::new(incoming.caller.clone());
         let last_event = headers::text(&incoming.headers, &headers::LAST_EVENT).map(Arc::from);
-        Self { proxy, session, session_id, owner, request, last_event }
+        Self { proxy, session, session_id, caller, request, last_event }
     }
 
     pub(super) async fn run(mut self, method: Method, sent: HeaderMap, message: Bytes) -> Response {
@@ -65,11 +68,16 @@ impl Exchange {
                 (head.0, head.1, unbuffered, self.into_stream(events)).into_response()
             }
             Content::Events(_) => self.fail_as(reply.status),
-            Content::Whole(text) => match self.answer(text).await {
-                Some(answer) if !is_the_proxys_problem(reply.status) => {
+            Content::Whole(bytes) => match self.hear(bytes).await {
+                Err(refusal) => {
+                    let status =
+                        self.request.as_ref().map_or(refusal.http_status(), |_| StatusCode::OK);
+                    json_response(status, policy::withheld(self.request_id(), &refusal))
+                }
+                Ok(answer) if !answer.is_empty() && !is_the_proxys_problem(reply.status) => {
                     (head.0, head.1, answer).into_response()
                 }
-                None if reply.status.is_success() && self.request.is_none() => {
+                Ok(_) if reply.status.is_success() && self.request.is_none() => {
                     (head.0, head.1).into_response()
                 }
                 _ => self.fail_as(reply.status),
@@ -82,27 +90,26 @@ impl Exchange {
         match (&self.session_id, headers::text(&reply.headers, &headers::SESSION)) {
             (Some(id), _) if ends_session && reply.status.is_success() => sessions.release(id),
             (None, Some(id)) if reply.status.is_success() => {
-                sessions.claim(id.to_owned(), self.owner.clone(), Arc::clone(&self.session), 0);
+                sessions.claim(
+                    id.to_owned(),
+                    self.caller.owner.clone(),
+                    Arc::clone(&self.session),
+                    0,
+                );
                 self.session_id = Some(id.to_owned());
             }
             _ => {}
         }
     }
 
-    /// Applies the policy to a message from the server.
-    async fn answer(&mut self, text: String) -> Option<String> {
-        let (proxy, request) = (Arc::clone(&self.proxy), self.request.clone());
+    /// What the client gets of a message from the server, which may be nothing.
+    async fn hear(&self, message: Bytes) -> Result<Bytes, Refusal> {
+        let (proxy, session) = (Arc::clone(&self.proxy), Arc::clone(&self.session));
+        let (caller, request) = (Arc::clone(&self.caller), self.request.clone());
         blocking(move || {
-            let mut lists_tools = false;
-            let answer = proxy.policy.answer(text, |id| {
-                let request = request.filter(|request| request.ticket.id.key() == id.key())?;
-                lists_tools = request.lists_tools;
-                request.session.waiting.take(&request.ticket)
-            })?;
-            if lists_tools {
-                proxy.mirror.learn(&answer);
-            }
-            Some(answer)
+            let hearing = proxy.policy.check_hearing(&caller.token, &session.waiting);
+            hearing.inspect_err(|_| proxy.policy.audit_withholding(&caller.token))?;
+            Ok(answer(&proxy, &message, request.as_deref()).unwrap_or_default().into())
         })
         .await
     }
@@ -124,44 +131,51 @@ impl Exchange {
     fn into_stream(self, events: Box<Events>) -> Body {
         Body::from_stream(stream::unfold(Some((self, events)), async |state| {
             let (mut exchange, mut events) = state?;
-            let next = timeout(KEEP_ALIVE, events.next()).await;
-            if exchange.only_listens() && exchange.owner.has_expired(Timestamp::now()) {
-                return Some((Ok(exchange.break_off("the token has expired")?), None));
-            }
-            let frame = match next {
-                Err(_quiet) => ":\n\n".to_owned(),
-                Ok(Ok(Some(SseEvent::Retry(milliseconds)))) => format!("retry: {milliseconds}\n"),
-                Ok(Ok(Some(SseEvent::Message(event)))) => exchange.relay(event).await,
-                Ok(Ok(None)) if exchange.is_resumable() => return None,
-                Ok(Ok(None)) => return Some((Ok(exchange.break_off(UNANSWERED)?), None)),
-                Ok(Err(error)) => return Some((Ok(exchange.break_off(error)?), None)),
+            let (frame, state) = match exchange.next_frame(&mut events).await {
+                ControlFlow::Continue(frame) => (frame, Some((exchange, events))),
+                ControlFlow::Break(error) => (exchange.break_off(&error?)?, None),
             };
-            Some((Ok::<_, Infallible>(frame), Some((exchange, events))))
+            Some((Ok::<_, Infallible>(frame), state))
         }))
     }
 
-    async fn relay(&mut self, event: MessageEvent) -> String {
-        let mut frame = String::new();
+    /// Breaks at the stream's end, with the error for a request that will now get no answer.
+    async fn next_frame(&mut self, events: &mut Events) -> ControlFlow<Option<String>, Vec<u8>> {
+        let fail =
+            |why: &dyn Display| ControlFlow::Break(Some(rpc::failure(self.request_id(), why)));
+        let frame = match timeout(KEEP_ALIVE, events.next()).await {
+            Err(_quiet) => self.hear(Bytes::new()).await.map(|_| ":\n\n".into()),
+            Ok(Ok(Some(SseEvent::Retry(pause)))) => {
+                self.hear(Bytes::new()).await.map(|_| format!("retry: {pause}\n").into())
+            }
+            Ok(Ok(Some(SseEvent::Message(event)))) => self.relay(event).await,
+            Ok(Ok(None)) if self.is_resumable() => return ControlFlow::Break(None),
+            Ok(Ok(None)) => return fail(&UNANSWERED),
+            Ok(Err(error)) => return fail(&error),
+        };
+        match frame {
+            Ok(frame) => ControlFlow::Continue(frame),
+            Err(refusal) => ControlFlow::Break(Some(policy::withheld(self.request_id(), &refusal))),
+        }
+    }
+
+    async fn relay(&mut self, event: MessageEvent) -> Result<Vec<u8>, Refusal> {
+        // An event with no data is not a message, but still marks a place to resume from.
+        let data = self.hear(event.data.into()).await?;
+        let mut head = String::new();
         if let Some(id) = event.last_event_id.filter(|id| self.last_event.as_ref() != Some(id)) {
-            frame = format!("id: {id}\n");
+            head = format!("id: {id}\n");
             self.session.note_event(Arc::clone(&id), self.request.as_ref());
             self.last_event = Some(id);
         }
-        // An event with no data is not a message, but still marks a place to resume from.
-        let data = self.answer(event.data).await.map(raw::one_line).unwrap_or_default();
-        frame.extend(["event: ", &event.event, "\ndata: ", &data, "\n\n"]);
-        frame
+        head.extend(["event: ", &event.event, "\ndata: "]);
+        Ok([head.as_bytes(), &data, b"\n\n"].concat())
     }
 
-    /// The last event of a stream that ended before its answer, so that the client stops waiting.
-    fn break_off(self, why: impl ToString) -> Option<String> {
+    /// The last event of a stream that ends before its answer, so that the client stops waiting.
+    fn break_off(self, error: &str) -> Option<Vec<u8>> {
         self.request.as_ref().filter(|request| self.session.waiting.abandon(&request.ticket))?;
-        Some(format!("event: message\ndata: {}\n\n", rpc::failure(self.request_id(), why)))
-    }
-
-    fn only_listens(&self) -> bool {
-        let request = self.request.as_ref();
-        request.is_none_or(|it| it.is_endless || !self.session.waiting.has(&it.ticket))
+        Some(format!("event: message\ndata: {error}\n\n").into())
     }
 
     fn is_resumable(&self) -> bool {
@@ -172,9 +186,25 @@ impl Exchange {
 impl Drop for Exchange {
     fn drop(&mut self) {
         if let Some(request) = self.request.take().filter(|_| self.is_resumable()) {
-            self.proxy.parking.keep(request, self.owner.clone());
+            self.proxy.parking.keep(request, self.caller.owner.clone());
         }
     }
+}
+
+/// Applies the policy to a message, on one line. Of answers, only that to `request` passes.
+fn answer(proxy: &Proxy, message: &[u8], request: Option<&Pending>) -> Option<Vec<u8>> {
+    let text = raw::text(message);
+    let text = raw::one_line(&text);
+    let message = FromServer::parse(&text)?;
+    let Some(id) = &message.answers else { return Some(text.as_bytes().into()) };
+    let request = request.filter(|request| request.ticket.id.key() == id.key())?;
+    let awaited = request.session.waiting.take(&request.ticket)?;
+    let mut answer = Vec::new();
+    proxy.policy.answer(message, &awaited, &mut answer).ok()?;
+    if request.lists_tools {
+        proxy.mirror.learn_from(&answer);
+    }
+    Some(answer)
 }
 
 /// The server refused the proxy or sent it elsewhere. The client could mend neither.

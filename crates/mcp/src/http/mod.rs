@@ -13,9 +13,9 @@ use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, on};
-use subgrant::{Reason, Timestamp, Token};
+use subgrant::Token;
 use subgrant_gateway::http::{APPROVAL_HEADER, PROOF_HEADER, bearer};
-use subgrant_gateway::{Call, Gateway, Kind};
+use subgrant_gateway::{Gateway, Kind};
 
 use self::exchange::Exchange;
 use self::pending::{Parking, Pending};
@@ -24,7 +24,7 @@ use crate::message::Flaw;
 use crate::mirror::Mirror;
 use crate::owners::{Owner, Owners};
 use crate::policy::{Caller, Cause, Policy, Stop, token_failure};
-use crate::{Message, Rejected, Upstream, blocking, headers, limits, method, rpc, screen};
+use crate::{Message, Rejected, Upstream, blocking, headers, limits, listing, rpc, screen};
 
 /// What a bound token's proof is for when it opens a stream, and when it ends a session.
 pub(crate) const OPEN_STREAM: &str = "stream";
@@ -59,7 +59,7 @@ struct Proxy {
 struct Incoming {
     method: Method,
     caller: Caller,
-    /// Only those that the server would get.
+    /// Only MCP's own.
     headers: HeaderMap,
     is_json: bool,
 }
@@ -69,28 +69,33 @@ async fn serve(State(proxy): State<Arc<Proxy>>, request: Request) -> Result<Resp
     let incoming = Incoming {
         method: head.method,
         caller: caller(&head.headers),
-        headers: headers::for_server(&head.headers),
+        headers: headers::of_mcp(&head.headers),
         is_json: headers::has_type(&head.headers, headers::JSON),
     };
-    if body.size_hint().upper().is_none_or(|bytes| bytes > limits::UNCHECKED_BYTES) {
-        proxy.check_standing(&incoming).await.map_err(|refusal| *refusal)?;
-    }
-    // A stranger's body is neither kept nor parsed. The gateway then refuses the token itself.
-    let token = &incoming.caller.token;
-    let body = match proxy.policy.gateway.offered_async(token, Kind::Tool, &[]).await {
-        Ok(_) => axum::body::to_bytes(body, limits::REQUEST_BYTES).await.ok(),
-        Err(_) => None,
+    let (gateway, token) = (&proxy.policy.gateway, &incoming.caller.token);
+    let is_authentic = if body.size_hint().upper().is_some_and(|it| it <= limits::UNCHECKED_BYTES) {
+        gateway.offered_async(token, Kind::Tool, &[]).await.is_ok()
+    } else {
+        let standing = gateway.check_standing_async(token, Some("message")).await;
+        standing.map_err(|why| *refusal(token_failure(None, &why), &incoming.headers, None))?;
+        true
     };
-    let (exchange, incoming, message) = blocking(move || {
-        let decided = proxy.decide(&incoming, body).map_err(|refusal| *refusal);
-        decided.map(|Passed { session, request, message }| {
-            let exchange = Exchange::new(proxy, session, &incoming, request);
-            let text = message.map(|message| Bytes::from(message.text().to_owned()));
-            (exchange, incoming, text.unwrap_or_default())
-        })
-    })
-    .await?;
-    Ok(exchange.run(incoming.method, incoming.headers, message).await)
+    // A stranger's body is neither kept nor parsed. The gateway then refuses the token itself.
+    let body = if is_authentic {
+        axum::body::to_bytes(body, limits::REQUEST_BYTES).await.ok()
+    } else {
+        None
+    };
+    let decider = Arc::clone(&proxy);
+    let (decided, incoming) = blocking(move || (decider.decide(&incoming, body), incoming)).await;
+    let Passed { session, request, message } = decided.map_err(|refusal| *refusal)?;
+    if let Some(message) = &message {
+        proxy.learn_marks(&incoming.headers, message).await;
+    }
+    let sent = headers::for_server(&incoming.headers, message.as_ref(), &proxy.mirror);
+    let text = message.map(Message::into_text).unwrap_or_default();
+    let exchange = Exchange::new(proxy, session, &incoming, request);
+    Ok(exchange.run(incoming.method, sent, text.into()).await)
 }
 
 /// A session, and the request in it whose stream is to be resumed.
@@ -106,19 +111,18 @@ struct Passed {
 }
 
 impl Proxy {
-    /// Refuses a token that no longer stands, before its long message is read.
-    async fn check_standing(&self, incoming: &Incoming) -> Decided<()> {
-        let token = &incoming.caller.token;
-        let mut call = Call::request(token, "message");
-        // A proof covers the message, and without one the gateway says nothing of a bound token.
-        if token.parse().is_ok_and(|token: Token| token.is_bound()) {
-            if !incoming.caller.owner.has_expired(Timestamp::now()) {
-                return Ok(());
-            }
-            call = call.refused(Reason::Expired, "the token has expired");
+    /// Asks the server for its tools if the client knows of a mark that the proxy has not seen.
+    /// Should that fail, the header is left out, and the server says that it is missing.
+    async fn learn_marks(&self, sent: &HeaderMap, message: &Message) {
+        let is_unknown =
+            |name| headers::is_param(name) && self.mirror.argument(message, name).is_none();
+        if message.tool().is_some()
+            && headers::is_stateless(sent)
+            && sent.keys().any(is_unknown)
+            && let Ok(tools) = listing::stateless_tools(self.upstream.clone()).await
+        {
+            self.mirror.learn(&tools);
         }
-        let verdict = self.policy.gateway.decide_async(&call).await;
-        verdict.map(drop).map_err(|why| refusal(token_failure(None, &why), &incoming.headers, None))
     }
 
     /// Gives what goes on to the server, or else the answer to the request.
@@ -149,12 +153,8 @@ impl Proxy {
             return Err(Box::new(StatusCode::ACCEPTED.into_response()));
         }
         let request = ticket.map(|ticket| {
-            Arc::new(Pending {
-                session: Arc::clone(&session),
-                ticket,
-                lists_tools: message.lists_tools(),
-                is_endless: message.method == Some(method::Method::Listen),
-            })
+            let (session, lists_tools) = (Arc::clone(&session), message.lists_tools());
+            Arc::new(Pending { session, ticket, lists_tools })
         });
         Ok(Passed { session, request, message: Some(message) })
     }

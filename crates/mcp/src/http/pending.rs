@@ -15,8 +15,6 @@ pub(super) struct Pending {
     pub(super) session: Arc<Session>,
     pub(super) ticket: Ticket,
     pub(super) lists_tools: bool,
-    /// Whether it only listens, and so must end when the token does.
-    pub(super) is_endless: bool,
 }
 
 impl Drop for Pending {
@@ -76,7 +74,7 @@ mod tests {
         let awaited = Awaited { caller, result: Expected::Anything };
         let ticket = session.waiting.add(&Id::new(&id.into()).unwrap(), awaited).unwrap();
         let session = Arc::clone(session);
-        let pending = Pending { session, ticket, lists_tools: false, is_endless: false };
+        let pending = Pending { session, ticket, lists_tools: false };
         parking.keep(Arc::new(pending), Owner::Client);
     }
 

@@ -12,17 +12,18 @@ use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use sse_core::SseEvent;
 use subgrant_gateway::Call;
 use subgrant_gateway::http::PROOF_HEADER;
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::{Mutex, Notify, mpsc};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 
+use crate::answer::FromServer;
 use crate::http::{END_SESSION, OPEN_STREAM};
 use crate::message::INITIALIZED;
 use crate::mirror::Mirror;
-use crate::raw::Object;
+use crate::raw::{self, Object};
 use crate::rpc::{self, Id};
 use crate::upstream::{Content, Reply};
-use crate::{Agent, Error, Message, Upstream, answer, blocking, headers, limits, lines, screen};
+use crate::{Agent, Error, Message, Upstream, blocking, headers, limits, lines, screen};
 
 /// The pause before a stream is opened again, unless the server names another.
 const RECONNECT: Duration = Duration::from_secs(1);
@@ -35,13 +36,10 @@ const FAREWELL: Duration = Duration::from_secs(2);
 /// # Errors
 /// If the client cannot be written to.
 pub async fn front(agent: Agent, endpoint: Upstream) -> Result<(), Error> {
-    let front =
-        Arc::new(Front { agent, endpoint, mirror: Mirror::default(), session: Mutex::default() });
+    let (mirror, session, admitted) = Default::default();
+    let front = Arc::new(Front { agent, endpoint, mirror, session, admitted });
     let (sender, mut from_client) = mpsc::channel(1);
-    thread::spawn(move || {
-        let mut screened = lines::from_client().map(|line| screen(&line?));
-        screened.try_for_each(|message| sender.blocking_send(message).ok())
-    });
+    thread::spawn(move || lines::from_client().try_for_each(|it| sender.blocking_send(it).ok()));
     let mut running = JoinSet::new();
     let mut cancellable = HashMap::<String, AbortHandle>::new();
     while let Some(screened) = from_client.recv().await {
@@ -52,7 +50,7 @@ pub async fn front(agent: Agent, endpoint: Upstream) -> Result<(), Error> {
             Err(rejected) if rejected.is_notification => continue,
             Err(rejected) => {
                 let flaw = rejected.flaw;
-                lines::to_client(rpc::error(rejected.id.as_ref(), flaw.code, &flaw.why, None))?;
+                lines::to_client(&rpc::error(rejected.id.as_ref(), flaw.code, &flaw.why, None))?;
                 continue;
             }
         };
@@ -61,7 +59,7 @@ pub async fn front(agent: Agent, endpoint: Upstream) -> Result<(), Error> {
         }
         match &message.id {
             Some(id) if running.len() >= limits::WAITING => {
-                lines::to_client(rpc::failure(Some(id), "too many requests are unanswered"))?;
+                lines::to_client(&rpc::failure(Some(id), "too many requests are unanswered"))?;
             }
             Some(id) if message.method_name() != Some("initialize") => {
                 let (key, front) = (id.key(), Arc::clone(&front));
@@ -81,6 +79,8 @@ struct Front {
     endpoint: Upstream,
     mirror: Mirror,
     session: Mutex<Session>,
+    /// Told of each message that the gateway takes.
+    admitted: Notify,
 }
 
 /// What the revisions before 2026-07-28 set up by `initialize`.
@@ -113,9 +113,9 @@ impl Front {
         if let Some(id) = &message.id {
             let answer = answer.unwrap_or_else(|error| rpc::failure(Some(id), error));
             if message.lists_tools() {
-                self.mirror.learn(&answer);
+                self.mirror.learn_from(answer.as_bytes());
             }
-            lines::to_client(answer)?;
+            lines::to_client(&answer)?;
         }
         Ok(())
     }
@@ -129,6 +129,9 @@ impl Front {
             session = self.renew(&session).await?;
             reply = self.send(post, &session).await?;
         }
+        if reply.status.is_success() {
+            self.admitted.notify_waiters();
+        }
         self.await_answer(reply, message.id.as_ref(), session).await
     }
 
@@ -141,8 +144,8 @@ impl Front {
         let mut agreed = HeaderMap::new();
         agreed.extend(reply.headers.get(headers::SESSION).map(|id| (headers::SESSION, id.clone())));
         let answer = self.await_answer(reply, message.id.as_ref(), agreed.clone()).await?;
-        let revision = Object::parse(&answer)
-            .and_then(|answer| answer.object("result")?.get::<String>("protocolVersion"));
+        let revision = FromServer::parse(&answer)
+            .and_then(|answer| answer.result?.get::<String>("protocolVersion"));
         if let Some(revision) = revision {
             agreed.insert(headers::REVISION, headers::encode(&revision));
             (session.initialize, session.headers) = (Some(Arc::clone(message)), agreed);
@@ -169,6 +172,10 @@ impl Front {
         let listener = tokio::spawn(async move {
             loop {
                 match front.send(Purpose::OpenStream, &stream.headers).await {
+                    // A suspension can be lifted.
+                    Ok(reply) if reply.status == StatusCode::FORBIDDEN => {
+                        front.admitted.notified().await;
+                    }
                     Ok(reply) if reply.status.is_client_error() => return,
                     Ok(reply) => drop(stream.relay(reply, None).await),
                     Err(_) => {}
@@ -223,7 +230,7 @@ impl Front {
         sent.extend(caller.proofs.as_deref().and_then(secret).map(|it| (PROOF_HEADER, it)));
         let (method, body) = match purpose {
             Purpose::Post(message) => {
-                self.mirror.add_headers(&message, &mut sent);
+                headers::repeat(&message, &self.mirror, &mut sent);
                 (Method::POST, Bytes::from(message.text().to_owned()))
             }
             Purpose::OpenStream => (Method::GET, Bytes::new()),
@@ -256,18 +263,22 @@ impl Stream {
 
     /// Gives the client each message of a reply, up to the answer to `request`, which it returns.
     async fn relay(&mut self, reply: Reply, request: Option<&Id>) -> Result<Option<String>, Error> {
-        let is_answer = |message: &Object<'_>| {
-            request.is_some() && answer::answered(message).as_ref() == request
+        let is_answer = |text: &str| {
+            FromServer::parse(text).map(|it| request.is_some() && it.answers.as_ref() == request)
         };
         let mut events = match reply.content {
             Content::Events(events) => events,
-            Content::Whole(text) => {
-                let Some(mut message) = Object::parse(&text) else { return Ok(None) };
-                // A gateway that does not know the token has not read the request's id.
-                if let Some(id) = request.filter(|_| message.raw("id") == Some("null")) {
-                    message.set("id", id.clone());
+            Content::Whole(bytes) => {
+                let text = raw::text(&bytes);
+                if is_answer(&text) == Some(true) {
+                    return Ok(Some(text.into_owned()));
                 }
-                return Ok(is_answer(&message).then(|| message.to_json()));
+                // A gateway that turns the token away has not read the request's id.
+                let refusal = Object::parse(&text).filter(|it| it.raw("id") == Some("null"));
+                return Ok(refusal.zip(request).map(|(mut refusal, id)| {
+                    refusal.set("id", id.clone());
+                    refusal.to_string()
+                }));
             }
         };
         while let Some(event) = events.next().await? {
@@ -281,9 +292,9 @@ impl Stream {
             if let Some(id) = event.last_event_id.and_then(|id| HeaderValue::from_str(&id).ok()) {
                 self.headers.insert(headers::LAST_EVENT, id);
             }
-            match Object::parse(&event.data).as_ref().map(is_answer) {
+            match is_answer(&event.data) {
                 Some(true) => return Ok(Some(event.data)),
-                Some(false) => lines::to_client(event.data)?,
+                Some(false) => lines::to_client(&event.data)?,
                 None => {}
             }
         }

@@ -1,17 +1,17 @@
 //! Just enough of an MCP client to get a server's tools.
 
-use std::collections::BTreeMap;
 use std::process::{ChildStdin, Command};
 use std::thread;
 use std::time::Duration;
 
 use axum::http::header::ACCEPT;
-use axum::http::{HeaderMap, HeaderValue, Method};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method};
 use serde_json::{Value, json};
 use sse_core::SseEvent;
-use subgrant::text::{printable, quote};
+use subgrant::text::quote;
 use tokio::sync::mpsc;
 
+use crate::lines::Lines;
 use crate::message::{INITIALIZED, PROTOCOL_VERSION};
 use crate::stdio::Server;
 use crate::upstream::Content;
@@ -30,10 +30,25 @@ pub enum Source {
     Http(Upstream),
 }
 
-/// Each tool's description, by its name.
-pub(super) async fn tools(source: Source) -> Result<BTreeMap<String, Value>, Error> {
-    let mut client = Client { link: Link::open(source)?, last_id: 0 };
-    let listed = tokio::time::timeout(DEADLINE, client.list()).await;
+/// Each tool's description, under whichever revision the server speaks.
+pub(crate) async fn tools(source: Source) -> Result<Vec<Value>, Error> {
+    let mut client = Client::open(source)?;
+    in_time(async {
+        let params = client.start().await?;
+        client.list(params).await
+    })
+    .await
+}
+
+/// The same from a server that is known to need no session.
+pub(crate) async fn stateless_tools(upstream: Upstream) -> Result<Vec<Value>, Error> {
+    let mut client = Client::open(Source::Http(upstream))?;
+    let params = client.go_stateless();
+    in_time(client.list(params)).await
+}
+
+async fn in_time<T>(listing: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+    let listed = tokio::time::timeout(DEADLINE, listing).await;
     listed.unwrap_or_else(|_| Err(failure("gave no list of tools within 60 seconds")))
 }
 
@@ -48,23 +63,19 @@ enum Link {
 }
 
 impl Client {
-    async fn list(&mut self) -> Result<BTreeMap<String, Value>, Error> {
-        let mut params = self.start().await?;
-        let mut tools = BTreeMap::new();
+    fn open(source: Source) -> Result<Self, Error> {
+        Ok(Self { link: Link::open(source)?, last_id: 0 })
+    }
+
+    async fn list(&mut self, mut params: Value) -> Result<Vec<Value>, Error> {
+        let mut tools = Vec::new();
         for _ in 0..MOST_PAGES {
-            let answer = self.ask("tools/list", &params).await?;
-            let page = answer["result"]["tools"].as_array().ok_or_else(|| {
+            let mut answer = self.ask("tools/list", &params).await?;
+            let Some(Value::Array(page)) = answer.pointer_mut("/result/tools") else {
                 let why = answer["error"]["message"].as_str().unwrap_or_default();
-                failure(&format!("did not list its tools: {}", quote(why)))
-            })?;
-            for tool in page {
-                let name = tool["name"].as_str().unwrap_or_default();
-                // A name that cannot be shown as it is cannot be reviewed.
-                if printable(name) != name || tools.insert(name.to_owned(), tool.clone()).is_some()
-                {
-                    return Err(failure(&format!("lists {} twice or unreadably", quote(name))));
-                }
-            }
+                return Err(failure(&format!("did not list its tools: {}", quote(why))));
+            };
+            tools.append(page);
             match &answer["result"]["nextCursor"] {
                 Value::Null => return Ok(tools),
                 cursor => params["cursor"] = cursor.clone(),
@@ -81,21 +92,21 @@ impl Client {
             "clientInfo": {"name": "subgrant", "version": env!("CARGO_PKG_VERSION")},
         });
         let answer = self.ask("initialize", &hello).await?;
-        let agreed = answer["result"]["protocolVersion"].as_str();
-        if let Link::Http { headers, .. } = &mut self.link {
-            let revision = agreed.unwrap_or(headers::FIRST_STATELESS_REVISION);
-            headers.insert(headers::REVISION, headers::encode(revision));
-            headers
-                .extend(agreed.is_none().then(|| (headers::METHOD, headers::encode("tools/list"))));
-        }
-        if agreed.is_some() {
-            self.link.send(rpc::notification(INITIALIZED), None).await?;
-            return Ok(json!({}));
-        }
-        Ok(json!({"_meta": {
+        let Some(agreed) = answer["result"]["protocolVersion"].as_str() else {
+            return Ok(self.go_stateless());
+        };
+        self.link.set_header(headers::REVISION, agreed);
+        self.link.send(rpc::notification(INITIALIZED), None).await?;
+        Ok(json!({}))
+    }
+
+    fn go_stateless(&mut self) -> Value {
+        self.link.set_header(headers::REVISION, headers::FIRST_STATELESS_REVISION);
+        self.link.set_header(headers::METHOD, "tools/list");
+        json!({"_meta": {
             PROTOCOL_VERSION: headers::FIRST_STATELESS_REVISION,
             "io.modelcontextprotocol/clientCapabilities": {},
-        }}))
+        }})
     }
 
     async fn ask(&mut self, method: &str, params: &Value) -> Result<Value, Error> {
@@ -114,8 +125,10 @@ impl Link {
                 let (server, input, stdout) = Server::start(*command)?;
                 let (sender, output) = mpsc::channel(1);
                 thread::spawn(move || {
-                    let mut lines = lines::read(stdout, limits::RESPONSE_BYTES).flatten();
-                    lines.try_for_each(|line| sender.blocking_send(line))
+                    let mut lines = Lines::new(stdout, limits::RESPONSE_BYTES);
+                    while let Some(Ok(line)) = lines.next()
+                        && sender.blocking_send(line.to_vec()).is_ok()
+                    {}
                 });
                 Self::Stdio { _server: server, input, output }
             }
@@ -124,6 +137,12 @@ impl Link {
                 Self::Http { upstream, headers: HeaderMap::from_iter([accept]) }
             }
         })
+    }
+
+    fn set_header(&mut self, name: HeaderName, text: &str) {
+        if let Self::Http { headers, .. } = self {
+            headers.insert(name, headers::encode(text));
+        }
     }
 
     /// Sends a message and, if it has an id, waits for its answer.
@@ -135,9 +154,11 @@ impl Link {
         let mut found = None;
         match self {
             Self::Stdio { input, output, .. } => {
-                lines::write(input, message).map_err(|_| failure("has ended"))?;
+                lines::write(&mut *input, &message).map_err(|_| failure("has ended"))?;
                 while id.is_some() && found.is_none() {
-                    found = answer(&output.recv().await.ok_or_else(|| failure("has ended"))?);
+                    found = answer(&output.recv().await.ok_or_else(|| {
+                        failure("has ended, or sent a message longer than 64 MiB")
+                    })?);
                 }
             }
             Self::Http { upstream, headers } => {
@@ -145,7 +166,7 @@ impl Link {
                 let session = reply.headers.get(headers::SESSION).cloned();
                 headers.extend(session.map(|id| (headers::SESSION, id)));
                 match reply.content {
-                    Content::Whole(text) => found = answer(text.as_bytes()),
+                    Content::Whole(bytes) => found = answer(&bytes),
                     Content::Events(mut events) => {
                         while found.is_none()
                             && let Some(event) = events.next().await?
@@ -162,6 +183,6 @@ impl Link {
     }
 }
 
-fn failure(what: &str) -> Error {
+pub(crate) fn failure(what: &str) -> Error {
     Error::Server(format!("the server {what}"))
 }

@@ -1,13 +1,12 @@
 //! Drafts a catalog from what a server says about its tools.
 
-mod listing;
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 use subgrant::text::{printable, quote};
 use toml_writer::{ToTomlKey, ToTomlValue};
 
-pub use self::listing::Source;
-use crate::Error;
+use crate::{Error, Source, listing};
 
 const PREAMBLE: &str = "\
 # A draft from the server's own word. Check each guess against what the tool really does, then take
@@ -21,9 +20,15 @@ const PATH_WORDS: [&str; 7] = ["path", "file", "dir", "folder", "source", "desti
 /// # Errors
 /// If the server cannot be started or reached, or gives no list within 60 seconds.
 pub async fn draft_catalog(source: Source) -> Result<String, Error> {
-    let tools = listing::tools(source).await?;
-    let tables = tools.iter().map(|(name, tool)| table(name, tool));
-    Ok([PREAMBLE.to_owned()].into_iter().chain(tables).collect::<Vec<_>>().join("\n"))
+    let mut tables = BTreeMap::new();
+    for tool in listing::tools(source).await? {
+        let name = tool["name"].as_str().unwrap_or_default();
+        // A name that cannot be shown as it is cannot be reviewed.
+        if printable(name) != name || tables.insert(name.to_owned(), table(name, &tool)).is_some() {
+            return Err(listing::failure(&format!("lists {} twice or unreadably", quote(name))));
+        }
+    }
+    Ok([PREAMBLE.to_owned()].into_iter().chain(tables.into_values()).collect::<Vec<_>>().join("\n"))
 }
 
 /// A server's hints are not trusted, so every fact that comes from them is a comment.
