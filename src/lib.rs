@@ -9,6 +9,7 @@ mod amount;
 pub mod audit;
 mod caveat;
 mod chain;
+mod credential;
 mod crypto;
 mod decision;
 mod error;

@@ -1,14 +1,9 @@
 //! Shows untrusted text to people without letting it steer a terminal or leak a credential.
 
-use std::borrow::Cow;
-use std::ops::Range;
-
-use crate::wire::Kind;
+pub use crate::credential::{holds_credential, redact};
 
 const QUOTED_CHARS: usize = 200;
 const LISTED_ITEMS: usize = 12;
-/// No credential is shorter: each holds 32 secret bytes.
-const CREDENTIAL_CHARS: usize = 43;
 
 /// Escapes control, bidirectional and other invisible characters, and hides credentials.
 pub fn printable(text: &str) -> String {
@@ -29,36 +24,6 @@ pub fn quote(text: &str) -> String {
         Some((end, _)) => format!("{:?}…", &text[..end]),
         None => format!("{text:?}"),
     }
-}
-
-/// Replaces whatever looks like a token, key, proof or approval.
-pub fn redact(text: &str) -> Cow<'_, str> {
-    let mut shown = String::new();
-    let mut rest = text;
-    while let Some(secret) = find_credential(rest.as_bytes()) {
-        shown.push_str(&rest[..secret.start]);
-        shown.push_str("[redacted]");
-        rest = &rest[secret.end..];
-    }
-    if shown.is_empty() { text.into() } else { (shown + rest).into() }
-}
-
-/// Whether `text` holds what looks like a token, key, proof or approval.
-pub fn holds_credential(text: &str) -> bool {
-    find_credential(text.as_bytes()).is_some()
-}
-
-/// The first run of base64url characters that follows a credential's prefix.
-pub(crate) fn find_credential(text: &[u8]) -> Option<Range<usize>> {
-    let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
-    let ends_in_prefix = |before: &[u8]| {
-        Kind::CREDENTIALS.iter().any(|kind| before.ends_with(kind.prefix.as_bytes()))
-    };
-    memchr::memchr_iter(b'_', text)
-        .map(|underscore| underscore + 1)
-        .filter(|&start| ends_in_prefix(&text[..start]))
-        .map(|start| start..start + text[start..].iter().take_while(is_base64).count())
-        .find(|run| run.len() >= CREDENTIAL_CHARS)
 }
 
 /// Joins names for a message, leaving out the tail of a long list.

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use crate::crypto::{Label, MAC_BYTES, Secret, nonce};
 use crate::grant::Terms;
 use crate::id::HOP_NONCE_BYTES;
-use crate::text::{find_credential, quote};
+use crate::text::quote;
 use crate::wire::{
     self, Buffer, Bytes, Headers, HopView, Kind, Malformed, Place, chain_expiry, chain_id,
 };
-use crate::{Caveats, Error, Grant, HopId, KeyId, Timestamp, narrow};
+use crate::{Caveats, Error, Grant, HopId, KeyId, Timestamp, credential, narrow};
 
 /// A chain of hops and its tag. Nothing in it is fact until a [`Verifier`](crate::Verifier) says so.
 ///
@@ -192,7 +192,7 @@ impl Token {
     pub(crate) fn seal(above: &[HopView<'_>], hop: &[u8], tag: &Secret) -> Result<Self, Error> {
         let refuse = |Malformed(why)| Error::invalid("token", why);
         HopView::read(hop, above.last()).map_err(refuse)?;
-        if find_credential(hop).is_some() {
+        if credential::is_in(hop) {
             let why = "it holds a token or key, which anyone below could read";
             return Err(Error::invalid("grant", why));
         }

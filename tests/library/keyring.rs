@@ -86,3 +86,27 @@ fn a_rehearsal_decides_like_the_real_token_and_works_nowhere_else() {
     assert_eq!(outcome(world.call_as(&holder, &read())), "allow");
     assert_eq!(outcome(world.call_as(&holder, &Action::new("Bash"))), "scope at 1");
 }
+
+#[test]
+fn a_keyring_in_the_wrong_place_is_hidden() {
+    let keyring = Keyring::generate().unwrap();
+    keyring.rotate().unwrap();
+    let pretty = keyring.expose_json();
+    let file: serde_json::Value = pretty.parse().unwrap();
+    for json in [pretty.to_string(), file.to_string(), format!("{:?}", *pretty)] {
+        let hidden = (file["keys"].as_array().unwrap().iter()).fold(json.clone(), |json, key| {
+            json.replace(key["secret"].as_str().unwrap(), "[redacted]")
+        });
+        assert_eq!(text::redact(&json), hidden);
+        assert_refused(mint(lead()).delegate(to("w").purpose(json)), "holds a token or key");
+    }
+    let digits = "ab".repeat(32);
+    for others in [
+        format!(r#"{{"id": "0000000a", "secret": "{digits}"}}"#),
+        format!(r#"{{"id": "webhooks", "created": "today", "secret": "{digits}"}}"#),
+        format!(r#"{{"id": "0a", "created": "today", "secret": "{digits}"}}"#),
+        format!(r#"{{"id": "0000000a", "created": "today", "secret": "{}"}}"#, &digits[1..]),
+    ] {
+        assert!(!text::holds_credential(&others), "{others}");
+    }
+}
