@@ -11,9 +11,10 @@ use subgrant::ToolOutcome;
 use subgrant_gateway::{Kind, Refusal};
 
 use crate::RECEIPT_KEY;
-use crate::policy::{self, Allowed, Awaited, Caller, Expected, Policy};
+use crate::policy::{Allowed, Awaited, Caller, Expected, Policy};
 use crate::raw::Object;
 use crate::rpc::{self, Id};
+use crate::stop::withheld;
 
 /// The members of a result that a receipt covers. Clients add and drop the others.
 const RECEIPTED: [&str; 4] = ["content", "structuredContent", "contents", "messages"];
@@ -82,7 +83,7 @@ impl Policy {
             Ok(Edit::Rewrite) => None,
             Ok(Edit::Receipt(allowed)) => Some(allowed),
             Err(refusal) => {
-                return client.write_all(policy::withheld(Some(&id), &refusal).as_bytes());
+                return client.write_all(withheld(Some(&id), &refusal).as_bytes());
             }
         };
         // What one token may see must not be served to another from a shared cache.

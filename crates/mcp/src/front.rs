@@ -130,7 +130,7 @@ impl Front {
             reply = self.send(post, &session).await?;
         }
         if reply.status.is_success() {
-            self.admitted.notify_waiters();
+            self.admitted.notify_one();
         }
         self.await_answer(reply, message.id.as_ref(), session).await
     }

@@ -21,6 +21,7 @@ mod http;
 pub mod limits;
 mod lines;
 mod listing;
+mod memory;
 mod message;
 mod method;
 mod mirror;
@@ -30,6 +31,7 @@ mod raw;
 mod rpc;
 mod scrub;
 mod stdio;
+mod stop;
 mod upstream;
 mod waiting;
 

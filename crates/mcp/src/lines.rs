@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use crate::message::Flaw;
 use crate::{Message, Rejected, limits, raw, screen};
 
-/// What a pipe holds on Linux.
+/// Enough to spare system calls, and little enough to stay in the processor's cache.
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// A line past the limit. It was skipped, not kept.

@@ -1,19 +1,19 @@
 //! Decides which of a client's messages reach the server, whatever the transport.
 
-use axum::http::StatusCode;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 use sha2::{Digest, Sha256};
+use subgrant::Reason;
 use subgrant::text::quote;
-use subgrant::{DecisionJson, Reason};
 use subgrant_gateway::{Call, Gateway, Kind, Refusal};
 use zeroize::Zeroizing;
 
+use crate::memory::members_bytes;
 use crate::message::{Flaw, Message, Rejected};
 use crate::method::Method;
 use crate::owners::{Owner, Owners};
-use crate::rpc::{self, Id};
+use crate::stop::{Cause, Stop, denial, is_unauthenticated, token_failure};
 use crate::waiting::{Ticket, Waiting};
-use crate::{DECISION_KEY, limits};
+use crate::{limits, rpc};
 
 /// Who sent a message. Nothing here is fact until the gateway has decided.
 #[derive(Clone)]
@@ -81,24 +81,6 @@ impl Allowed {
         let call = Sha256::digest(json!([self.name, self.call.arguments()]).to_string());
         format!("{owner:?} {call:?} {state}")
     }
-}
-
-/// The proxy's own answer to a message that goes no further.
-pub(crate) struct Stop {
-    pub(crate) cause: Cause,
-    pub(crate) answer: String,
-    /// Whether the sender waits for no answer.
-    pub(crate) is_one_way: bool,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Cause {
-    /// The token does not stand, for a reason that has this HTTP status.
-    Token(StatusCode),
-    /// It does not allow the call.
-    Denied,
-    /// The message has the flaw with this JSON-RPC code.
-    Flaw(i32),
 }
 
 pub(crate) struct Policy {
@@ -216,83 +198,5 @@ impl Policy {
             }
             _ => Ok(allowed),
         }
-    }
-}
-
-/// The memory that an object's members hold once parsed, which can be many times their text.
-fn members_bytes(members: &Map<String, Value>) -> usize {
-    // A tree's nodes have room for eleven members, and all but the first hold five or more.
-    const NODE: usize = 12 * size_of::<(String, Value)>();
-    let held = members.iter().map(|(name, value)| allocated(name.len()) + value_bytes(value));
-    members.len().div_ceil(5) * NODE + held.sum::<usize>()
-}
-
-fn value_bytes(value: &Value) -> usize {
-    match value {
-        Value::Object(members) => members_bytes(members),
-        Value::Array(elements) => {
-            allocated(size_of_val(&elements[..])) + elements.iter().map(value_bytes).sum::<usize>()
-        }
-        Value::String(text) => allocated(text.len()),
-        Value::Null | Value::Bool(_) | Value::Number(_) => 0,
-    }
-}
-
-/// With an allocator's header and rounding.
-fn allocated(bytes: usize) -> usize {
-    bytes + 32
-}
-
-/// Whether the reason is that nobody is known to be calling.
-fn is_unauthenticated(reason: Reason) -> bool {
-    matches!(
-        reason,
-        Reason::Malformed | Reason::UnknownKey | Reason::BadSignature | Reason::Expired
-    )
-}
-
-/// A tool's denial is a result, which clients show to the model; other methods have only errors.
-fn denial(message: &Message, decision: &Refusal) -> Stop {
-    let stop = token_failure(message.id.as_ref(), decision);
-    let is_known = !decision.reason.is_some_and(is_unauthenticated);
-    let cause = if is_known && message.needs_scope() { Cause::Denied } else { stop.cause };
-    let answer = match (&message.id, message.method) {
-        (Some(id), Some(Method::CallTool)) => {
-            let mut result = json!({
-                "content": [{"type": "text", "text": format!("subgrant: {}", advice(decision))}],
-                "isError": true,
-                "_meta": {DECISION_KEY: **decision},
-            });
-            if message.revision().is_some() {
-                result["resultType"] = "complete".into();
-            }
-            rpc::result(id, result)
-        }
-        _ => stop.answer,
-    };
-    Stop { cause, answer, is_one_way: message.id.is_none() }
-}
-
-pub(crate) fn token_failure(id: Option<&Id>, decision: &Refusal) -> Stop {
-    Stop {
-        cause: Cause::Token(decision.http_status()),
-        answer: rpc::error(id, rpc::DENIED, &advice(decision), Some(json!(**decision))),
-        is_one_way: false,
-    }
-}
-
-/// What a request gets in place of the server's answer. Unlike a denied one, it may have run.
-pub(crate) fn withheld(id: Option<&Id>, decision: &Refusal) -> String {
-    let why = format!("the request was passed on, but its answer is withheld: {decision}");
-    rpc::error(id, rpc::DENIED, &why, Some(json!(**decision)))
-}
-
-fn advice(decision: &DecisionJson) -> String {
-    match decision.pending {
-        Some(pending) => format!(
-            "{}. Ask the user to approve request {pending}, then send the same call again.",
-            decision.message
-        ),
-        None => decision.message.clone(),
     }
 }

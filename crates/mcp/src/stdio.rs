@@ -15,7 +15,8 @@ use subgrant::text::{holds_credential, quote};
 
 use crate::answer::FromServer;
 use crate::lines::{self, Lines, TooLong};
-use crate::policy::{self, Awaited, Policy, Stop};
+use crate::policy::{Awaited, Policy};
+use crate::stop::{Stop, withheld};
 use crate::waiting::{Ticket, Waiting};
 use crate::{Agent, Error, Message, Rejected, limits, raw, rpc};
 
@@ -138,7 +139,7 @@ impl Proxy {
         match hearing {
             Err(refusal) if self.waiting.abandon(ticket) => {
                 self.policy.audit_withholding(&sender);
-                lines::to_client(&policy::withheld(Some(&ticket.id), &refusal))
+                lines::to_client(&withheld(Some(&ticket.id), &refusal))
             }
             _ => Ok(()),
         }
@@ -175,6 +176,10 @@ impl Server {
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = child.map_err(|error| failure(error.to_string()))?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+        // Through the usual 64 KiB, a large result spends its time waking each side in turn.
+        // Where the system allows no more, that will do.
+        #[cfg(target_os = "linux")]
+        rustix::pipe::fcntl_setpipe_size(&output, 512 << 10).ok();
         Ok((Self(child), input, output))
     }
 

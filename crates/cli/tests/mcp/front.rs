@@ -49,6 +49,25 @@ fn each_resource_listened_to_gets_its_own_proof_and_a_dead_gateway_an_error() {
 }
 
 #[test]
+fn the_servers_own_stream_is_opened_again_after_a_suspension() {
+    let scene = Scene::new("");
+    let mut command = scene.machine.command(&format!("mcp --upstream {}", scene.gateway.url));
+    let mut front = Peer::start(command.env("SUBGRANT_TOKEN", &scene.lead));
+    front.ask(request(1, "initialize", json!({})));
+    front.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+    let streams = || seen(&scene.machine).matches(r#""line":"{}""#).count();
+    eventually(|| streams() > 0);
+
+    scene.machine.run("agent suspend lead", "").ok();
+    let log = scene.machine.home().join("audit.jsonl");
+    eventually(|| std::fs::read_to_string(&log).is_ok_and(|log| log.contains(r#""stream""#)));
+    scene.machine.run("agent resume lead", "").ok();
+    let before = streams();
+    front.ask(request(2, "ping", json!({})));
+    eventually(|| streams() > before);
+}
+
+#[test]
 fn a_token_that_the_gateway_does_not_know_is_named_as_the_cause() {
     let scene = Scene::new("");
     let foreign = Machine::new().mint("--agent lead --scope '*' --ttl 1h");

@@ -19,8 +19,9 @@ use super::pending::Pending;
 use super::session::Session;
 use super::{Incoming, Proxy, json_response};
 use crate::answer::FromServer;
-use crate::policy::{self, Caller};
+use crate::policy::Caller;
 use crate::rpc::{self, Id};
+use crate::stop::withheld;
 use crate::upstream::{Content, Events, Reply};
 use crate::{Error, blocking, headers, raw};
 
@@ -72,7 +73,7 @@ impl Exchange {
                 Err(refusal) => {
                     let status =
                         self.request.as_ref().map_or(refusal.http_status(), |_| StatusCode::OK);
-                    json_response(status, policy::withheld(self.request_id(), &refusal))
+                    json_response(status, withheld(self.request_id(), &refusal))
                 }
                 Ok(answer) if !answer.is_empty() && !is_the_proxys_problem(reply.status) => {
                     (head.0, head.1, answer).into_response()
@@ -155,7 +156,7 @@ impl Exchange {
         };
         match frame {
             Ok(frame) => ControlFlow::Continue(frame),
-            Err(refusal) => ControlFlow::Break(Some(policy::withheld(self.request_id(), &refusal))),
+            Err(refusal) => ControlFlow::Break(Some(withheld(self.request_id(), &refusal))),
         }
     }
 

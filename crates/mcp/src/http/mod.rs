@@ -23,7 +23,8 @@ use self::session::{Resumed, Session};
 use crate::message::Flaw;
 use crate::mirror::Mirror;
 use crate::owners::{Owner, Owners};
-use crate::policy::{Caller, Cause, Policy, Stop, token_failure};
+use crate::policy::{Caller, Policy};
+use crate::stop::{Cause, Stop, token_failure};
 use crate::{Message, Rejected, Upstream, blocking, headers, limits, listing, rpc, screen};
 
 /// What a bound token's proof is for when it opens a stream, and when it ends a session.
