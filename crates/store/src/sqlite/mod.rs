@@ -35,6 +35,7 @@ pub struct SqliteStore {
 /// What a transaction does.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Access {
+    /// Waits for no writer. Should it write after all, it may have to start again.
     Read,
     Write,
     /// Writes, and waits for the disk.
@@ -114,9 +115,14 @@ fn run<T>(
         }
         return outcome;
     }
-    let begin = if access == Access::Read { "BEGIN" } else { "BEGIN IMMEDIATE" };
-    connection.prepare_cached(begin)?.execute([])?;
-    // Read under the lock, so that no row has been pruned by a later time than this.
+    if access == Access::Read {
+        connection.prepare_cached("BEGIN")?.execute([])?;
+        // It is the first read that fixes what a transaction sees.
+        connection.prepare_cached("SELECT 1 FROM subjects")?.exists([])?;
+    } else {
+        connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
+    }
+    // Read only now, so that no row has been pruned by a later time than this.
     let now = Timestamp::now();
     let mut rows = Rows::new(connection, now);
     let value = work(&mut rows, now).and_then(|value| rows.finish().map(|()| value));
@@ -176,7 +182,8 @@ impl Store for SqliteStore {
     }
 
     fn decide(&self, call: &Call<'_>) -> Result<Verdict, StoreError> {
-        self.transact(Access::Write, |rows, now| {
+        let only_asks = call.dry_run || call.attempt.is_none() && call.proof.is_none();
+        self.transact(if only_asks { Access::Read } else { Access::Write }, |rows, now| {
             ledger::decide(rows, call, self.options.quota, now)
         })
     }

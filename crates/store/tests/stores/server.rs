@@ -98,7 +98,9 @@ fn tls_works_with_a_trusted_certificate_and_no_other() {
 
 #[test]
 fn a_server_that_is_down_denies_until_it_is_back() {
-    let mut server = Server::start("--appendfsync always");
+    let manual = include_str!("../../../../docs/stores.md");
+    let settings = manual.split("```text").nth(1).unwrap().split("\n```").next().unwrap();
+    let mut server = Server::start(&settings.replace('\n', " --"));
     let world = World::at(&server.url());
     let (good, revoked) = (world.mint(lead()), world.mint(lead()));
     world.store.revoke(&revoked.id()).unwrap();

@@ -95,6 +95,7 @@ fn a_locked_store_denies_every_waiting_thread_in_time_and_recovers() {
     });
     assert!(start.elapsed() < Duration::from_secs(20), "they waited one after another");
     assert!(world.store.revoke(&token.id()).unwrap_err().to_string().contains("locked"));
+    assert_eq!(world.ask(&token, &read().dry_run()), ALLOWED, "a question waits for no writer");
     drop(lock);
     assert_eq!((world.call(&token), world.used(&token)), (ALLOWED.into(), vec![(1, 0)]));
 }
