@@ -115,16 +115,19 @@ impl<T> Hops<T> {
 
     /// What a hop's chain comes to, but for the rules that a log leaves out.
     pub fn grant(&self, hop: usize) -> Caveats {
-        let chain = self.upwards(hop).zip(0_u8..);
-        chain.fold(Caveats::default(), |below, (above, distance)| {
-            let caveats = &self.all[above].terms.caveats;
-            let max_depth = caveats.max_depth.map(|depth| depth.saturating_sub(distance));
-            below.intersect(&Caveats { max_depth, ..caveats.clone() })
-        })
+        let hop = &self.all[hop];
+        hop.grant_below(hop.parent.map(|parent| self.grant(parent)).as_ref())
     }
 }
 
 impl<T> Hop<T> {
+    /// [`Hops::grant`], given that of its parent.
+    pub fn grant_below(&self, parent: Option<&Caveats>) -> Caveats {
+        let mut inherited = parent.cloned().unwrap_or_default();
+        inherited.max_depth = inherited.max_depth.map(|depth| depth.saturating_sub(1));
+        self.terms.caveats.intersect(&inherited)
+    }
+
     /// The lifetime that the hop itself states.
     pub fn ttl(&self) -> Option<Duration> {
         Some(self.terms.caveats.expires?.since(self.terms.issued))

@@ -1,6 +1,6 @@
 //! What several tokens can do, each alone and all together.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 
 use serde::Serialize;
@@ -31,7 +31,7 @@ struct Member {
 }
 
 /// One scope under the limits that one token puts on it.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Serialize)]
 struct Power {
     scope: String,
     limits: Caveats,
@@ -59,18 +59,7 @@ impl Reach {
             effective: token.effective(),
         };
         let tokens: Vec<Member> = tokens.iter().map(member).collect();
-        let all: Vec<Power> =
-            tokens.iter().enumerate().flat_map(|(place, token)| token.powers(place)).collect();
-
-        let mut reach: Vec<Power> = Vec::new();
-        for power in &all {
-            if !reach.iter().any(|wider| power.is_within(wider)) {
-                reach.retain(|narrower| !narrower.is_within(power));
-                let wider = all.iter().filter(|wider| power.is_within(wider));
-                let holders = wider.flat_map(|wider| wider.holders.clone()).collect();
-                reach.push(Power { holders, ..power.clone() });
-            }
-        }
+        let mut reach = widest_powers(&tokens);
         reach.sort_by(|a, b| a.scope.cmp(&b.scope));
         Self { verified: false, only_together: combinations(&reach), tokens, reach }
     }
@@ -81,32 +70,82 @@ impl Reach {
 }
 
 impl Member {
-    fn powers(&self, place: usize) -> impl Iterator<Item = Power> {
+    /// Its limits that are the same in every scope.
+    fn general_limits(&self) -> Caveats {
+        let grant = &self.effective;
+        Caveats {
+            tier: grant.tier,
+            audience: grant.audience.clone(),
+            workspace: grant.workspace.clone(),
+            exclude: grant.exclude.clone(),
+            classes: grant.classes.clone(),
+            escalate_at: grant.escalate_at,
+            custom: grant.custom.clone(),
+            ..Caveats::default()
+        }
+    }
+
+    fn holdings(&self, token: usize) -> impl Iterator<Item = Holding<'_>> {
         let grant = &self.effective;
         let is_spent = self.expired || grant.steps == Some(0);
         grant.scopes.iter().flatten().filter(move |_| !is_spent).map(move |scope| {
             let applies = |other: &str| scope::covers(other, scope) || scope::covers(scope, other);
-            let limits = Caveats {
-                tier: grant.tier,
-                audience: grant.audience.clone(),
-                workspace: grant.workspace.clone(),
-                exclude: grant.exclude.clone(),
-                classes: grant.classes.clone(),
+            let particular = Caveats {
                 args: grant.args.iter().filter(|rule| applies(rule.scope())).cloned().collect(),
-                escalate_at: grant.escalate_at,
                 approve: grant.approve.iter().filter(|gated| applies(gated)).cloned().collect(),
-                custom: grant.custom.clone(),
                 ..Caveats::default()
             };
-            Power { scope: scope.clone(), limits, holders: [place].into() }
+            Holding { token, scope, particular }
         })
     }
 }
 
-impl Power {
-    fn is_within(&self, other: &Self) -> bool {
-        scope::covers(&other.scope, &self.scope) && self.limits.is_within(&other.limits)
+/// One scope of one token, with the limits that are particular to that scope.
+struct Holding<'a> {
+    token: usize,
+    scope: &'a str,
+    particular: Caveats,
+}
+
+/// Of equal powers the first stands for all.
+fn widest_powers(tokens: &[Member]) -> Vec<Power> {
+    let all: Vec<Holding<'_>> =
+        tokens.iter().enumerate().flat_map(|(place, token)| token.holdings(place)).collect();
+    let mut by_scope = HashMap::<&str, Vec<usize>>::new();
+    for (place, holding) in all.iter().enumerate() {
+        by_scope.entry(holding.scope).or_default().push(place);
     }
+    // General limits can be long, so those of two tokens are compared once and not in each scope.
+    let general: Vec<Caveats> = tokens.iter().map(Member::general_limits).collect();
+    let mut compared = HashMap::new();
+    let mut is_within = |inner: &Holding<'_>, outer: &Holding<'_>| {
+        let compare = || general[inner.token].is_within(&general[outer.token]);
+        scope::covers(outer.scope, inner.scope)
+            && *compared.entry((inner.token, outer.token)).or_insert_with(compare)
+            && inner.particular.is_within(&outer.particular)
+    };
+
+    let widest = |(place, own): (usize, &Holding<'_>)| {
+        let mut holders = BTreeSet::new();
+        for &other in patterns_for(own.scope).filter_map(|scope| by_scope.get(&*scope)).flatten() {
+            if is_within(own, &all[other]) {
+                if other < place || !is_within(&all[other], own) {
+                    return None;
+                }
+                holders.insert(all[other].token);
+            }
+        }
+        let Caveats { args, approve, .. } = own.particular.clone();
+        let limits = Caveats { args, approve, ..general[own.token].clone() };
+        Some(Power { scope: own.scope.to_owned(), limits, holders })
+    };
+    all.iter().enumerate().filter_map(widest).collect()
+}
+
+/// All that could cover a scope.
+fn patterns_for(scope: &str) -> impl Iterator<Item = String> {
+    let above = scope.match_indices('.').map(|(dot, _)| format!("{}*", &scope[..=dot]));
+    ["*".to_owned(), scope.to_owned()].into_iter().chain(above)
 }
 
 /// Each pair of groups that share no holder, or else all the groups if no token holds them all.

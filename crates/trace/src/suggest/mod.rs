@@ -99,9 +99,9 @@ impl Suggestion {
                 .filter(|_| habits.footprint.is_priced()),
             ..habits.footprint.caveats()
         };
-        let had = each().map(|hop| restrictions(&hop.terms.caveats)).reduce(loosest);
+        let had = loosest(&each().map(|hop| &hop.terms.caveats).collect::<Vec<_>>());
         // This also keeps merged scopes and directories within what the agent had.
-        let mut caveats = needed.intersect(&had.unwrap_or_default());
+        let mut caveats = needed.intersect(&had);
         if caveats.workspace.take_if(|directories| directories.is_empty()).is_some() {
             caveats.exclude = vec!["/".into()];
         }
@@ -145,26 +145,31 @@ fn note(hop: &mut Hop<Need>, agents: &mut BTreeMap<String, Habits>, row: &Row<'_
     habits.arguments.add(&row.action);
 }
 
-/// What a hop added that the next one should keep. Its dates are worked out anew.
-fn restrictions(caveats: &Caveats) -> Caveats {
-    Caveats { not_before: None, expires: None, ..caveats.clone() }
-}
-
-/// The restrictions that keep what either allowed.
-fn loosest(a: Caveats, b: Caveats) -> Caveats {
-    let either = |a: Option<Vec<String>>, b: Option<Vec<String>>| {
-        Some(BTreeSet::from_iter(a?.into_iter().chain(b?)).into_iter().collect())
+/// The restrictions that keep what any of these hops allowed. Dates are worked out anew.
+fn loosest(hops: &[&Caveats]) -> Caveats {
+    let in_any = |set: fn(&Caveats) -> &Option<Vec<String>>| {
+        let sets: Vec<_> = hops.iter().map(|hop| set(hop).as_ref()).collect::<Option<_>>()?;
+        Some(BTreeSet::from_iter(sets.into_iter().flatten()).into_iter().cloned().collect())
+    };
+    let in_all = |set: fn(&Caveats) -> &Vec<String>| {
+        let sets = hops.iter().map(|hop| BTreeSet::from_iter(set(hop)));
+        sets.reduce(|a, b| &a & &b).into_iter().flatten().cloned().collect()
     };
     Caveats {
-        scopes: either(a.scopes, b.scopes),
-        audience: either(a.audience, b.audience),
-        workspace: either(a.workspace, b.workspace),
-        exclude: a.exclude.into_iter().filter(|name| b.exclude.contains(name)).collect(),
-        approve: a.approve.into_iter().filter(|name| b.approve.contains(name)).collect(),
-        budget: a.budget.zip(b.budget).map(|(a, b)| a.max(b)),
-        rate: a.rate.filter(|_| a.rate == b.rate),
-        escalate_at: a.escalate_at.zip(b.escalate_at).map(|(a, b)| a.max(b)),
-        bound: a.bound && b.bound,
+        scopes: in_any(|hop| &hop.scopes),
+        audience: in_any(|hop| &hop.audience),
+        workspace: in_any(|hop| &hop.workspace),
+        exclude: in_all(|hop| &hop.exclude),
+        approve: in_all(|hop| &hop.approve),
+        budget: highest(hops.iter().map(|hop| hop.budget)),
+        rate: hops[0].rate.filter(|_| hops.iter().all(|hop| hop.rate == hops[0].rate)),
+        escalate_at: highest(hops.iter().map(|hop| hop.escalate_at)),
+        bound: hops.iter().all(|hop| hop.bound),
         ..Caveats::default()
     }
+}
+
+/// None, if one of the limits is.
+fn highest<T: Ord>(limits: impl Iterator<Item = Option<T>>) -> Option<T> {
+    limits.reduce(|a, b| Some(a?.max(b?)))?
 }

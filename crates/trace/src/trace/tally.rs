@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use subgrant::audit::Event;
-use subgrant::{Reason, Status, Timestamp, scope};
+use subgrant::{Caveats, Reason, Status, Timestamp, scope};
 
 use super::{Counts, Node, Run, Standing, Trace};
 use crate::Filter;
@@ -79,9 +79,14 @@ impl Tally {
         }
 
         let mut runs: Vec<Run> = Vec::new();
+        // The grants of the hops above the one at hand.
+        let mut grants = Vec::new();
         while let Some(place) = stack.pop() {
             let hop = &hops[place];
-            let node = self.node(place, std::mem::take(&mut totals[place]), now);
+            grants.truncate(hop.id.depth());
+            let grant = hop.grant_below(grants.last());
+            grants.push(grant.clone());
+            let node = self.node(place, grant, std::mem::take(&mut totals[place]), now);
             match runs.last_mut().filter(|_| hop.parent.is_some()) {
                 Some(run) => run.hops.push(node),
                 None => runs.push(Run {
@@ -133,10 +138,10 @@ impl Tally {
         }
     }
 
-    fn node(&self, place: usize, total: Counts, now: Timestamp) -> Node {
+    fn node(&self, place: usize, grant: Caveats, total: Counts, now: Timestamp) -> Node {
         let hop = &self.hops.all[place];
         let chain = || self.hops.upwards(place).map(|hop| &self.hops.all[hop]);
-        let (grant, used) = (self.hops.grant(place), hop.notes.footprint.caveats());
+        let used = hop.notes.footprint.caveats();
         let is_unused = |granted: &&String| {
             let overlaps =
                 |used: &String| scope::covers(granted, used) || scope::covers(used, granted);
