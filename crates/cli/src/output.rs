@@ -16,6 +16,25 @@ pub const WRONG_CALL: u8 = 2;
 /// The status of an action that waits for approval.
 pub const NEEDS_APPROVAL: u8 = 3;
 
+/// Whether a command prints for a person or for a program.
+#[derive(clap::Args)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Format {
+    /// Prints `value` as JSON, or as `draw` words it.
+    pub fn print<T: Serialize>(
+        &self,
+        value: &T,
+        draw: impl Fn(&T) -> String,
+    ) -> anyhow::Result<()> {
+        if self.json { json(value) } else { line(draw(value).trim_end_matches('\n')) }
+    }
+}
+
 /// Prints a line on standard output.
 pub fn line(text: impl Display) -> anyhow::Result<()> {
     write_out(&redact(&format!("{text}\n")))

@@ -7,8 +7,8 @@ use anyhow::Context;
 use subgrant::{Timestamp, Token};
 use subgrant_trace::Reach;
 
-use super::Format;
 use crate::input::TokenSource;
+use crate::output::Format;
 
 /// Show what several tokens can do, each alone and all together
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let tokens = self.files.into_iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
-        self.format.print(&Reach::of(&tokens, Timestamp::now()))?;
+        self.format.print(&Reach::of(&tokens, Timestamp::now()), ToString::to_string)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -6,17 +6,13 @@ mod rows;
 mod suggest;
 mod trace;
 
-use std::fmt::Display;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use serde::Serialize;
 use subgrant_trace::Page;
-
-use crate::output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -34,19 +30,6 @@ impl Command {
             Self::Replay(args) => args.run(),
             Self::Suggest(args) => args.run(),
         }
-    }
-}
-
-#[derive(clap::Args)]
-struct Format {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-impl Format {
-    fn print(&self, report: &(impl Serialize + Display)) -> anyhow::Result<()> {
-        if self.json { output::json(report) } else { output::line(report.to_string().trim_end()) }
     }
 }
 

@@ -7,9 +7,9 @@ use anyhow::ensure;
 use subgrant_trace::{Replay, Script};
 
 use super::rows::Rows;
-use super::{Format, PageFile, write_page};
+use super::{PageFile, write_page};
 use crate::input::TokenSource;
-use crate::output;
+use crate::output::{self, Format};
 
 /// Run a list of steps, or a log, against a candidate token; fail on a bad verdict
 #[derive(clap::Args)]
@@ -52,7 +52,7 @@ impl Args {
         } else {
             Replay::run(&script, &token, audience)?
         };
-        self.format.print(&replay)?;
+        self.format.print(&replay, ToString::to_string)?;
         Ok(if replay.verdict().passes() { ExitCode::SUCCESS } else { output::REFUSED.into() })
     }
 }

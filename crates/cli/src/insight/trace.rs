@@ -7,7 +7,8 @@ use subgrant::Timestamp;
 use subgrant_trace::{Page, Trace};
 
 use super::rows::Rows;
-use super::{Format, PageFile, write_page};
+use super::{PageFile, write_page};
+use crate::output::Format;
 
 /// Draw each run in the audit log as a tree of agents
 #[derive(clap::Args)]
@@ -37,7 +38,7 @@ impl Args {
         } else {
             self.rows.read(&self.logs, |log, rows| Trace::read(log, rows, now))?
         };
-        self.format.print(&trace)?;
+        self.format.print(&trace, ToString::to_string)?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,7 +1,7 @@
 //! The flags that describe an action. Every command reads them here, so that a proof, an approval
 //! or a receipt is for the very action that `check` decides.
 
-use subgrant::{Action, Amount, Arguments, Denial, Reason, limits};
+use subgrant::{Action, Amount, Arguments, Denial, Reason, Token, limits};
 use subgrant_host::{Paths, read_file};
 
 #[derive(clap::Args)]
@@ -70,6 +70,13 @@ impl ActionArgs {
 }
 
 impl Resolved<'_> {
+    /// Denies an argument that a rule of `token` takes for a path, and that `paths` protects.
+    pub fn guard_ruled(&self, paths: &Paths, token: &Token) -> Result<(), Denial> {
+        let ActionArgs { scope, non_recursive, .. } = self.flags;
+        let guard = |arguments| paths.guard_ruled(token, scope, arguments, !non_recursive);
+        self.arguments.iter().try_for_each(guard)
+    }
+
     pub fn action(&self) -> Action<'_> {
         let flags = self.flags;
         let mut action = Action::new(&flags.scope);

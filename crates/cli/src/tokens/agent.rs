@@ -6,8 +6,8 @@ use subgrant::store::Agent;
 use subgrant::text::quote;
 use subgrant_host::Home;
 
-use super::table::{Format, cell};
-use crate::output;
+use super::table::cell;
+use crate::output::{self, Format};
 
 /// Register, limit and suspend agents
 ///

@@ -12,9 +12,9 @@ use subgrant::{Error, Pending, PendingId};
 use subgrant_host::{Home, Paths};
 
 use super::action::ActionArgs;
-use super::table::{Format, table};
+use super::table::table;
 use crate::input::{self, TokenSource};
-use crate::output;
+use crate::output::{self, Format};
 
 /// List the calls that wait for a person, or accept or reject one
 ///
@@ -79,11 +79,8 @@ impl Approve {
         let store = Home::from_env()?.store()?;
         let gone = || format!("no call waits as {id}: it was answered, or has lapsed");
         let call = store.pending()?.into_iter().find(|call| call.id == id).with_context(gone)?;
-        if self.format.json {
-            return output::json(&call).map(|()| ExitCode::SUCCESS);
-        }
-        if self.show {
-            return output::done(describe(&call));
+        if self.show || self.format.json {
+            return self.format.print(&call, describe).map(|()| ExitCode::SUCCESS);
         }
         let (done, answer) = match self.decide(&call)? {
             Some(approval) => ("accepted", Answer::Accept(approval)),

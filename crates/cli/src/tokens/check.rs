@@ -2,13 +2,12 @@
 
 use std::process::ExitCode;
 
-use subgrant::{Action, Decision, DecisionJson, Denial, Timestamp, Verifier};
+use subgrant::{Action, Decision, DecisionJson, Denial, Timestamp, Verified, Verifier};
 use subgrant_host::{Error as HostError, Home, Paths};
 
 use super::action::{ActionArgs, Resolved};
-use super::table::Format;
 use crate::input::TokenSource;
-use crate::output;
+use crate::output::{self, Format};
 
 /// Decide whether a token allows an action, charge it, and record the decision
 ///
@@ -53,11 +52,7 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let decision = DecisionJson::from(&self.decide()?);
-        if self.format.json {
-            output::json(&decision)?;
-        } else {
-            output::line(&decision.message)?;
-        }
+        self.format.print(&decision, |decision| decision.message.clone())?;
         Ok(output::status(decision.decision))
     }
 
@@ -90,7 +85,13 @@ impl Check {
             Err(HostError::Store(error)) => return Ok(Err(refuse(&token, error.into()))),
             Err(error) => return Err(error.into()),
         };
-        Ok(verifier.authorize(&token, &self.call(&resolved).resolver(&paths.resolver())))
+        let resolver = paths.resolver();
+        let action = self.call(&resolved).resolver(&resolver);
+        let guarded = |token: Verified| resolved.guard_ruled(&paths, token.token()).map(|()| token);
+        Ok(match verifier.verify(&token).and_then(guarded) {
+            Ok(verified) => verifier.check(&verified, &action),
+            Err(denial) => Err(verifier.refuse(&token, &action, denial)),
+        })
     }
 
     fn configure(&self, mut verifier: Verifier) -> Verifier {

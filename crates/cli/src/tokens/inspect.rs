@@ -5,9 +5,9 @@ use std::process::ExitCode;
 use subgrant::text::printable;
 use subgrant::{Caveats, Hop, Inspection, Timestamp};
 
-use super::table::{Format, table};
+use super::table::table;
 use crate::input::TokenSource;
-use crate::output;
+use crate::output::Format;
 
 /// Show a token's hops and what they come to, without verifying it
 #[derive(clap::Args)]
@@ -25,14 +25,11 @@ pub struct Inspect {
 impl Inspect {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let inspection = self.token.token()?.inspect();
-        if self.format.json {
-            return output::json(&inspection).map(|()| ExitCode::SUCCESS);
-        }
-        output::done(draw(&inspection).join("\n"))
+        self.format.print(&inspection, draw).map(|()| ExitCode::SUCCESS)
     }
 }
 
-fn draw(token: &Inspection) -> Vec<String> {
+fn draw(token: &Inspection) -> String {
     let mut lines = vec![
         "This is unverified: anyone can write a token that reads like it. `check` verifies.".into(),
         String::new(),
@@ -47,7 +44,7 @@ fn draw(token: &Inspection) -> Vec<String> {
     let expired = token.effective.expires.is_some_and(|end| end <= Timestamp::now());
     lines.push(format!("\nEffective grant{}", if expired { " (expired)" } else { "" }));
     lines.extend(table(limits(&token.effective)).lines().map(|line| format!("   {line}")));
-    lines
+    lines.join("\n")
 }
 
 fn details(hop: &Hop) -> impl Iterator<Item = [String; 2]> {

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use subgrant::{AgentKey, KeyId, Keyring};
 use subgrant_host::Home;
 
-use super::table::Format;
-use crate::{input, output};
+use crate::input;
+use crate::output::{self, Format};
 
 /// Manage the root keys, and print the key of an agent or approver
 #[derive(clap::Subcommand)]

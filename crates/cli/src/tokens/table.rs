@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use serde::Serialize;
 use subgrant::text::printable;
 
-use crate::output;
+use crate::output::Format;
 
 /// Lines up the cells of `rows`, each made safe to print.
 pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
@@ -31,14 +31,6 @@ pub fn cell(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }
 
-/// How a command prints a list.
-#[derive(clap::Args)]
-pub struct Format {
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
-}
-
 impl Format {
     /// Prints `items` as a JSON array, or as one row each under `headings`.
     pub fn list<T: Serialize, const N: usize>(
@@ -47,10 +39,7 @@ impl Format {
         headings: [&str; N],
         row: impl Fn(&T) -> [String; N],
     ) -> anyhow::Result<ExitCode> {
-        if self.json {
-            return output::json(&items).map(|()| ExitCode::SUCCESS);
-        }
-        let rows = [headings.map(str::to_owned)].into_iter().chain(items.iter().map(row));
-        output::done(table(rows))
+        let rows = || [headings.map(str::to_owned)].into_iter().chain(items.iter().map(&row));
+        self.print(&items, |_| table(rows())).map(|()| ExitCode::SUCCESS)
     }
 }

@@ -4,9 +4,9 @@ use std::process::ExitCode;
 
 use subgrant::{Amount, HopUsage, Reason};
 
-use super::table::{Format, cell};
+use super::table::cell;
 use crate::input::TokenSource;
-use crate::output;
+use crate::output::{self, Format};
 
 /// Show what each hop of a token has used and has left
 ///

@@ -123,3 +123,17 @@ fn a_wrong_call_names_its_cause_and_prints_no_token() {
     m.run("charge --cost -2", &token).ends(2, "--cost");
     m.run("check --scope Read --path a --no-paths", &token).ends(2, "--no-paths");
 }
+
+#[test]
+fn arguments_too_long_for_a_command_line_come_from_a_file() {
+    let m = Machine::new();
+    let token = m.mint(&format!("{LEAD} --arg 'Read:n 1..5'"));
+    for (n, expected) in [(5, "allow"), (6, "argument")] {
+        m.write(
+            "args.json",
+            format!("\u{feff}{{\"a\": \"{}\", \"n\": {n}}}\r\n", "a".repeat(1 << 20)),
+        );
+        assert_eq!(m.decide(&token, "--scope Read --args-file args.json"), expected);
+    }
+    m.run("check --scope Read --args-file absent.json", &token).ends(2, "absent.json");
+}

@@ -76,3 +76,21 @@ fn the_home_and_unresolvable_paths_are_denied_to_any_token_and_audited() {
     assert_eq!(logged, paths);
     assert_eq!(m.decide(&token, "--scope Read --path .. --non-recursive"), "allow");
 }
+
+#[test]
+fn an_argument_that_a_rule_takes_for_a_path_is_kept_out_of_the_home() {
+    let m = furnished();
+    m.expect(
+        &m.mint(&format!("{LEAD} --arg 'Read:file under ..'")),
+        &[
+            (
+                r#"--scope Read --args '{"file": ["app/x", "../subgrant/keyring.json"]}'"#,
+                "workspace",
+            ),
+            (r#"--scope Read --args '{"file": ".."}'"#, "workspace"),
+            (r#"--scope Read --args '{"file": ".."}' --non-recursive"#, "allow"),
+            (r#"--scope Read --args '{"file": "app/x", "text": "../subgrant"}'"#, "allow"),
+        ],
+    );
+    assert_eq!(m.audit().len(), 4);
+}
