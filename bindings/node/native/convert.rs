@@ -1,72 +1,62 @@
 //! Plain data in both directions.
 
-use napi::bindgen_prelude::{JsObjectValue, Null, Object, ToNapiValue};
-use napi::{Env, Property, sys};
+use std::io::{self, Write};
+
+use napi_derive::napi;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
-use subgrant::text::printable;
+use serde_json::ser::{CompactFormatter, Formatter};
+use subgrant::text;
 
 use crate::failure::{Failure, Fallible};
+use crate::frame::Frame;
 
-const MAX_SAFE_INTEGER: u128 = (1 << 53) - 1;
+const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 
 /// Reads an option object. An error names the option.
-pub fn options<T: DeserializeOwned>(json: &str) -> Fallible<T> {
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json)).map_err(
-        |error| {
-            let (option, why) = (error.path(), error.inner().to_string());
-            // The caller wrote an object, so a position in its JSON would only mislead.
-            let why = why.rsplit_once(" at line ").map_or(&*why, |(why, _)| why);
-            Failure::new("invalid", printable(&format!("invalid option {option}: {why}")))
-        },
-    )
+pub fn options<T: DeserializeOwned>(frame: &[u8]) -> Fallible<T> {
+    serde_path_to_error::deserialize(Frame(frame).value()?).map_err(|error| {
+        let message = format!("invalid option {}: {}", error.path(), error.inner());
+        Failure::new("invalid", text::printable(&message))
+    })
 }
 
-/// A value for JavaScript, with a `bigint` wherever a number would round.
-pub struct Data(pub Value);
+/// JSON for `parse` in `src/convert.ts`, which is far quicker than building objects from here.
+pub fn data(value: &impl Serialize) -> String {
+    let mut json = serde_json::Serializer::with_formatter(Vec::with_capacity(512), Bigints);
+    value.serialize(&mut json).expect("the library's types have only text keys");
+    String::from_utf8(json.into_inner()).expect("JSON is UTF-8")
+}
 
-impl Data {
-    pub fn of(value: &impl Serialize) -> Self {
-        Self(serde_json::to_value(value).expect("the library's types have only text keys"))
+/// Marks each integer that a JavaScript number would round.
+struct Bigints;
+
+impl Formatter for Bigints {
+    fn write_u64<W: ?Sized + Write>(&mut self, json: &mut W, value: u64) -> io::Result<()> {
+        match value {
+            ..=MAX_SAFE_INTEGER => CompactFormatter.write_u64(json, value),
+            _ => write_bigint(json, value.into()),
+        }
     }
-}
 
-#[allow(unsafe_code, reason = "the trait's one method is unsafe")]
-impl ToNapiValue for Data {
-    unsafe fn to_napi_value(
-        env: sys::napi_env,
-        Self(value): Self,
-    ) -> napi::Result<sys::napi_value> {
-        // SAFETY: each arm hands the caller's live `env` to the same method of another type.
-        unsafe {
-            match value {
-                Value::Null => Null::to_napi_value(env, Null),
-                Value::Bool(flag) => bool::to_napi_value(env, flag),
-                Value::String(text) => String::to_napi_value(env, text),
-                Value::Number(number) => match number.as_i128() {
-                    Some(large) if large.unsigned_abs() > MAX_SAFE_INTEGER => {
-                        i128::to_napi_value(env, large)
-                    }
-                    _ => f64::to_napi_value(env, number.as_f64().unwrap_or(f64::NAN)),
-                },
-                Value::Array(items) => {
-                    Vec::to_napi_value(env, items.into_iter().map(Self).collect())
-                }
-                Value::Object(fields) => {
-                    Object::to_napi_value(env, object(&Env::from_raw(env), fields)?)
-                }
-            }
+    fn write_i64<W: ?Sized + Write>(&mut self, json: &mut W, value: i64) -> io::Result<()> {
+        match value.unsigned_abs() {
+            ..=MAX_SAFE_INTEGER => CompactFormatter.write_i64(json, value),
+            _ => write_bigint(json, value.into()),
         }
     }
 }
 
-/// Defines each field, since assigning one called `__proto__` would hide it.
-fn object(env: &Env, fields: serde_json::Map<String, Value>) -> napi::Result<Object<'_>> {
-    let properties = fields.into_iter().map(|(name, value)| {
-        Property::new().with_name(env, name)?.with_napi_value(env, Data(value))
-    });
-    let mut object = Object::new(env)?;
-    object.define_properties(&properties.collect::<napi::Result<Vec<_>>>()?)?;
-    Ok(object)
+fn write_bigint<W: ?Sized + Write>(json: &mut W, value: i128) -> io::Result<()> {
+    write!(json, r#"{{"$serde_json::private::bigint":"{value}"}}"#)
+}
+
+#[napi]
+pub fn quote(text: String) -> String {
+    text::quote(&text)
+}
+
+#[napi]
+pub fn redact(text: String) -> String {
+    text::redact(&text).into()
 }

@@ -7,19 +7,27 @@ use std::sync::{Arc, mpsc};
 use napi::Env;
 use napi::bindgen_prelude::Function;
 use napi::threadsafe_function::ThreadsafeFunctionCallMode;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 use subgrant::audit::Record;
 use subgrant::{Action, Verifier};
 
-use crate::convert::Data;
+use crate::convert::data;
 
-/// One JavaScript function that serves every hook of one request. It gets `{custom, value}` or
-/// `{record}`, and answers whether the call may go on.
-pub type Callback<'a> = Function<'a, Data, bool>;
+/// One JavaScript function that serves every hook of one request. It gets a [`Question`], and
+/// answers whether the call may go on.
+pub type Callback<'a> = Function<'a, String, bool>;
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Question<'a> {
+    Custom { custom: &'a str, value: Value },
+    Audit { record: &'a Record },
+}
 
 /// A [`Callback`] in the form that the library takes. Any failure to call it is a no.
 #[derive(Clone)]
-pub struct Hooks(Arc<dyn Fn(Value) -> bool + Send + Sync>);
+pub struct Hooks(Arc<dyn Fn(String) -> bool + Send + Sync>);
 
 thread_local! {
     /// An `Env` must stay on its thread, and the library's hooks must be `Send`.
@@ -32,7 +40,7 @@ impl Hooks {
         let callback = callback.create_ref()?;
         ENV.set(Some(*env));
         Ok(Self(Arc::new(move |question| {
-            let answer = |env| callback.borrow_back(&env)?.call(Data(question));
+            let answer = |env| callback.borrow_back(&env)?.call(question);
             ENV.get().is_some_and(|env| answer(env).unwrap_or(false))
         })))
     }
@@ -43,7 +51,7 @@ impl Hooks {
         Ok(Self(Arc::new(move |question| {
             let (reply, answer) = mpsc::channel();
             let mode = ThreadsafeFunctionCallMode::NonBlocking;
-            callback.call_with_return_value(Data(question), mode, move |clears, _| {
+            callback.call_with_return_value(question, mode, move |clears, _| {
                 reply
                     .send(clears.unwrap_or(false))
                     .map_err(|error| napi::Error::from_reason(error.to_string()))
@@ -55,12 +63,12 @@ impl Hooks {
     pub fn handle(&self, verifier: Verifier, name: &str) -> Verifier {
         let (Self(ask), custom) = (self.clone(), name.to_owned());
         verifier.custom(name, move |value: Value, _: &Action<'_>| {
-            ask(json!({ "custom": custom, "value": value }))
+            ask(data(&Question::Custom { custom: &custom, value }))
         })
     }
 
     pub fn record(&self, record: &Record) -> io::Result<()> {
-        let recorded = self.0(json!({ "record": record }));
+        let recorded = self.0(data(&Question::Audit { record }));
         recorded.then_some(()).ok_or_else(|| io::Error::other("the audit hook failed"))
     }
 }

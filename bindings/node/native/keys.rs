@@ -1,45 +1,36 @@
 //! Root keys, agent keys and approver keys.
 
-use std::sync::Arc;
-
 use napi::Result;
 use napi_derive::napi;
 use subgrant::KeyId;
-use subgrant_host::{FollowedKeyring, Home, KeyringFile};
+use subgrant_bindings::Keys;
 
-use crate::convert::Data;
+use crate::convert::data;
 use crate::failure::{Fallible, attempt};
 use crate::store::Pending;
 use crate::terms::grant;
 use crate::token::Token;
 
 #[napi]
-#[derive(Clone)]
 pub struct Keyring {
-    keys: subgrant::Keyring,
-    followed: Option<Arc<FollowedKeyring>>,
+    pub(crate) keys: Keys,
 }
 
 #[napi]
 impl Keyring {
     #[napi(factory)]
     pub fn generate() -> Result<Self> {
-        attempt(|| Ok(Self { keys: subgrant::Keyring::generate()?, followed: None }))
+        attempt(|| Ok(Self { keys: subgrant::Keyring::generate()?.into() }))
     }
 
     #[napi(factory)]
     pub fn from_json(json: String) -> Result<Self> {
-        attempt(|| Ok(Self { keys: subgrant::Keyring::from_json(&json)?, followed: None }))
+        attempt(|| Ok(Self { keys: subgrant::Keyring::from_json(&json)?.into() }))
     }
 
     #[napi(factory)]
     pub fn load(path: String, create: bool) -> Result<Self> {
-        attempt(|| {
-            Self::in_file(
-                KeyringFile::at(std::path::absolute(&path).unwrap_or(path.into())),
-                create,
-            )
-        })
+        attempt(|| Ok(Self { keys: Keys::load(path.as_ref(), create)? }))
     }
 
     #[napi]
@@ -48,23 +39,23 @@ impl Keyring {
     }
 
     #[napi]
-    pub fn mint(&self, subject: String, terms: String) -> Result<Token> {
-        attempt(|| Ok(self.current()?.mint(&subject, grant(&terms)?.for_root()?)?.into()))
+    pub fn mint(&self, subject: String, terms: &[u8]) -> Result<Token> {
+        attempt(|| Ok(self.current()?.mint(&subject, grant(terms)?.for_root()?)?.into()))
     }
 
     #[napi]
     pub fn rotate(&self) -> Result<String> {
-        Ok(self.change(subgrant::Keyring::rotate)?.to_string())
+        attempt(|| Ok(self.keys.change(subgrant::Keyring::rotate)?.to_string()))
     }
 
     #[napi]
     pub fn retire(&self, id: String) -> Result<()> {
-        Ok(self.change(|keys| keys.retire(id.parse()?))?)
+        attempt(|| Ok(self.keys.change(|keys| keys.retire(id.parse()?))?))
     }
 
     #[napi]
-    pub fn list(&self) -> Result<Data> {
-        Ok(Data::of(&self.current()?.list()))
+    pub fn list(&self) -> Result<String> {
+        Ok(data(&self.current()?.list()))
     }
 
     #[napi]
@@ -90,38 +81,8 @@ impl Keyring {
 }
 
 impl Keyring {
-    pub(crate) fn of_home(home: &Home) -> Fallible<Self> {
-        Self::in_file(home.keyring_file(), true)
-    }
-
-    /// The keys as their file has them now, so that another process's retirement counts at once.
-    pub(crate) fn current(&self) -> Fallible<&subgrant::Keyring> {
-        if let Some(followed) = &self.followed {
-            followed.refresh()?;
-        }
-        Ok(&self.keys)
-    }
-
-    pub(crate) fn file(&self) -> Option<&KeyringFile> {
-        self.followed.as_deref().map(FollowedKeyring::file)
-    }
-
-    fn in_file(file: KeyringFile, create: bool) -> Fallible<Self> {
-        if create {
-            file.load_or_create()?;
-        }
-        let followed = file.follow()?;
-        Ok(Self { keys: followed.keyring().clone(), followed: Some(Arc::new(followed)) })
-    }
-
-    fn change<T>(
-        &self,
-        change: impl FnOnce(&subgrant::Keyring) -> std::result::Result<T, subgrant::Error>,
-    ) -> Fallible<T> {
-        Ok(match self.file() {
-            Some(file) => file.update(change)?,
-            None => change(&self.keys)?,
-        })
+    fn current(&self) -> Fallible<&subgrant::Keyring> {
+        Ok(self.keys.current()?)
     }
 }
 

@@ -1,16 +1,16 @@
 //! The native half of the npm package. It only converts: every rule is the library's.
 //!
-//! Keys, tokens and stores cross as opaque handles, and options as JSON text. `src/native.ts`
-//! declares this interface, and is all that calls it.
+//! Keys, tokens and stores cross as opaque handles, and plain data comes in a frame and goes back
+//! as JSON. `src/native.ts` declares this interface.
 
 mod action;
 mod background;
 mod convert;
 mod failure;
+mod frame;
 mod hooks;
 mod keys;
 mod report;
-mod shortcut;
 mod store;
 mod terms;
 mod token;

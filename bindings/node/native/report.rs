@@ -3,10 +3,10 @@
 use napi::Result;
 use napi_derive::napi;
 use serde_json::Value;
-use subgrant::json;
 
 use crate::action::with_action;
-use crate::convert::Data;
+use crate::convert::data;
+use crate::frame::Frame;
 
 #[napi]
 pub struct Report {
@@ -16,15 +16,15 @@ pub struct Report {
 #[napi]
 impl Report {
     #[napi]
-    pub fn describe(&self) -> Data {
-        Data::of(&self.report)
+    pub fn describe(&self) -> String {
+        data(&self.report)
     }
 
     #[napi]
-    pub fn confirm(&self, action: String, result: Option<String>) -> Result<Data> {
-        with_action(&action, |action| {
-            let result = result.as_deref().map(json::parse).transpose()?;
-            Ok(Data::of(self.report.confirm(action, result.as_ref())?))
-        })
+    pub fn confirm(&self, action: &[u8], result: Option<&[u8]>) -> Result<String> {
+        Ok(with_action(action, |_, action| {
+            let result = result.map(|result| Frame(result).value()).transpose()?;
+            Ok(data(self.report.confirm(action, result.as_ref())?))
+        })?)
     }
 }

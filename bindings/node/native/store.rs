@@ -6,12 +6,13 @@ use napi::bindgen_prelude::{Object, ToNapiValue};
 use napi::{Env, Result};
 use napi_derive::napi;
 use serde::Deserialize;
-use subgrant::store::{Agent, Answer};
+use subgrant::store::{self, Agent};
 use subgrant::{MemoryStore, parse_duration};
+use subgrant_bindings::Keys;
 use subgrant_store::Options;
 
-use crate::background::promise;
-use crate::convert::{Data, options};
+use crate::background::{Answer, answer, promise};
+use crate::convert::{data, options};
 use crate::failure::{Fallible, attempt};
 use crate::keys::Keyring;
 
@@ -30,8 +31,8 @@ struct AgentLimits {
     scopes: Option<Vec<String>>,
 }
 
-fn settings(json: &str) -> Fallible<Options> {
-    let (given, mut chosen) = (options::<Settings>(json)?, Options::default());
+fn settings(frame: &[u8]) -> Fallible<Options> {
+    let (given, mut chosen) = (options::<Settings>(frame)?, Options::default());
     chosen.timeout = given.timeout.as_deref().map_or(Ok(chosen.timeout), parse_duration)?;
     chosen.quota.per_root = given.rows_per_root.unwrap_or(chosen.quota.per_root);
     chosen.quota.per_subtree = given.rows_per_subtree.unwrap_or(chosen.quota.per_subtree);
@@ -46,17 +47,18 @@ pub struct Store {
 #[napi]
 impl Store {
     #[napi(factory)]
-    pub fn memory(json: String) -> Result<Self> {
-        Ok(Self { store: Arc::new(MemoryStore::with_quota(settings(&json)?.quota)) })
+    pub fn memory(options: &[u8]) -> Result<Self> {
+        Ok(Self { store: Arc::new(MemoryStore::with_quota(settings(options)?.quota)) })
     }
 
     #[napi]
-    pub fn open(env: &Env, url: String, json: String) -> Result<Object<'_>> {
-        promise(env, move || Ok(Self { store: settings(&json)?.open(&url)? }))
+    pub fn open<'env>(env: &'env Env, url: String, options: &[u8]) -> Result<Object<'env>> {
+        let settings = settings(options)?;
+        promise(env, move || Ok(Self { store: settings.open(&url)? }))
     }
 
     #[napi]
-    pub fn revoke<'env>(&self, env: &'env Env, hop: String) -> Result<Object<'env>> {
+    pub fn revoke<'env>(&self, env: &'env Env, hop: String) -> Result<Answer<'env, ()>> {
         self.ask(env, move |store| Ok(store.revoke(&hop.parse()?)?))
     }
 
@@ -66,7 +68,7 @@ impl Store {
         env: &'env Env,
         subject: String,
         before: Option<String>,
-    ) -> Result<Object<'env>> {
+    ) -> Result<Answer<'env, ()>> {
         let before = attempt(|| Ok(before.as_deref().map(str::parse).transpose()?))?;
         let before = before.unwrap_or_else(subgrant::Timestamp::now);
         self.ask(env, move |store| Ok(store.revoke_subject(&subject, before)?))
@@ -77,9 +79,9 @@ impl Store {
         &self,
         env: &'env Env,
         name: String,
-        limits: String,
-    ) -> Result<Object<'env>> {
-        let AgentLimits { tier, scopes } = options(&limits)?;
+        limits: &[u8],
+    ) -> Result<Answer<'env, ()>> {
+        let AgentLimits { tier, scopes } = options(limits)?;
         self.ask(env, move |store| {
             let agent = tier.into_iter().fold(Agent::new(&name)?, Agent::tier);
             Ok(store.register(&scopes.into_iter().try_fold(agent, Agent::scopes)?)?)
@@ -92,17 +94,17 @@ impl Store {
         env: &'env Env,
         name: String,
         suspended: bool,
-    ) -> Result<Object<'env>> {
+    ) -> Result<Answer<'env, ()>> {
         self.ask(env, move |store| Ok(store.set_suspended(&Agent::new(&name)?, suspended)?))
     }
 
     #[napi]
-    pub fn agents<'env>(&self, env: &'env Env) -> Result<Object<'env>> {
-        self.ask(env, |store| Ok(Data::of(&store.agents()?)))
+    pub fn agents<'env>(&self, env: &'env Env) -> Result<Answer<'env, String>> {
+        self.ask(env, |store| Ok(data(&store.agents()?)))
     }
 
     #[napi]
-    pub fn pending<'env>(&self, env: &'env Env) -> Result<Object<'env>> {
+    pub fn pending<'env>(&self, env: &'env Env) -> Result<Answer<'env, Vec<Pending>>> {
         self.ask(env, |store| {
             Ok(store.pending()?.into_iter().map(|request| Pending { request }).collect::<Vec<_>>())
         })
@@ -114,9 +116,11 @@ impl Store {
         env: &'env Env,
         pending: &Pending,
         approval: Option<String>,
-    ) -> Result<Object<'env>> {
-        let (request, answer) =
-            (pending.request.clone(), approval.map_or(Answer::Reject, Answer::Accept));
+    ) -> Result<Answer<'env, bool>> {
+        let (request, answer) = (
+            pending.request.clone(),
+            approval.map_or(store::Answer::Reject, store::Answer::Accept),
+        );
         self.ask(env, move |store| Ok(store.answer(&request, &answer)?))
     }
 }
@@ -126,9 +130,9 @@ impl Store {
         &self,
         env: &'env Env,
         question: impl FnOnce(&dyn subgrant::Store) -> Fallible<T> + Send + 'static,
-    ) -> Result<Object<'env>> {
+    ) -> Result<Answer<'env, T>> {
         let store = self.store.clone();
-        promise(env, move || question(&*store))
+        answer(env, store.may_block(), move || question(&*store))
     }
 }
 
@@ -140,8 +144,8 @@ pub struct Pending {
 #[napi]
 impl Pending {
     #[napi]
-    pub fn describe(&self) -> Data {
-        Data::of(&self.request)
+    pub fn describe(&self) -> String {
+        data(&self.request)
     }
 }
 
@@ -171,6 +175,9 @@ impl Home {
     #[napi]
     pub fn open<'env>(&self, env: &'env Env) -> Result<Object<'env>> {
         let home = self.home.clone();
-        promise(env, move || Ok((Keyring::of_home(&home)?, Store { store: home.store()? })))
+        promise(env, move || {
+            let keys = Keys::load(home.keyring_file().path(), true)?;
+            Ok((Keyring { keys }, Store { store: home.store()? }))
+        })
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 use subgrant::{Amount, ArgRule, Caveats, Custom, Grant, Rate, Timestamp, parse_duration};
-use subgrant_host::Paths;
+use subgrant_bindings::Terms;
 
 use crate::convert::options;
 use crate::failure::{Failure, Fallible};
@@ -13,7 +13,7 @@ use crate::failure::{Failure, Fallible};
 /// A misspelt option is refused: dropping it would make a wider token than was meant.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "an object")]
-struct Terms {
+struct Given {
     agent: Option<String>,
     purpose: Option<String>,
     ttl: Option<String>,
@@ -38,10 +38,9 @@ struct Terms {
     custom: BTreeMap<String, Value>,
 }
 
-/// Reads a grant, with its directories resolved as the command line resolves them.
-pub fn grant(json: &str) -> Fallible<Grant> {
-    let terms: Terms = options(json)?;
-    let mut caveats = Caveats {
+pub fn grant(frame: &[u8]) -> Fallible<Grant> {
+    let terms: Given = options(frame)?;
+    let caveats = Caveats {
         scopes: terms.scopes,
         tier: terms.tier,
         not_before: terms.not_before,
@@ -60,15 +59,9 @@ pub fn grant(json: &str) -> Fallible<Grant> {
         bound: terms.bound,
         custom: terms.custom.into_iter().map(|(name, value)| Custom::new(name, value)).collect(),
     };
-    Paths::of_this_process().resolve_directories(&mut caveats)?;
-
+    let Given { agent, purpose, issued_at, clamp, .. } = terms;
     let agent =
-        terms.agent.ok_or_else(|| Failure::new("invalid", "invalid terms: they name no agent"))?;
-    let mut grant = Grant::with_caveats(agent, caveats);
-    grant = terms.purpose.into_iter().fold(grant, Grant::purpose);
-    grant = terms.issued_at.into_iter().fold(grant, Grant::issued_at);
-    if terms.clamp {
-        grant = grant.clamp();
-    }
-    Ok(grant.optional_ttl(terms.ttl.as_deref().map(parse_duration).transpose()?))
+        agent.ok_or_else(|| Failure::new("invalid", "invalid terms: they name no agent"))?;
+    let ttl = terms.ttl.as_deref().map(parse_duration).transpose()?;
+    Ok(Terms { caveats, purpose, ttl, issued_at, clamp }.grant(&agent)?)
 }

@@ -3,11 +3,11 @@
 use napi::Result;
 use napi_derive::napi;
 use serde_json::json;
-use subgrant::json;
 
 use crate::action::with_action;
-use crate::convert::Data;
+use crate::convert::data;
 use crate::failure::attempt;
+use crate::frame::Frame;
 use crate::keys::AgentKey;
 use crate::report::Report;
 use crate::store::Pending;
@@ -31,9 +31,9 @@ impl Token {
     }
 
     #[napi]
-    pub fn describe(&self) -> Data {
+    pub fn describe(&self) -> String {
         let token = &self.token;
-        Data(json!({
+        data(&json!({
             "id": token.id(),
             "keyId": token.key_id(),
             "subject": token.subject(),
@@ -45,20 +45,25 @@ impl Token {
     }
 
     #[napi]
-    pub fn inspect(&self) -> Data {
-        Data::of(&self.token.inspect())
+    pub fn inspect(&self) -> String {
+        data(&self.token.inspect())
     }
 
     #[napi]
-    pub fn delegate(&self, terms: String) -> Result<Token> {
-        attempt(|| Ok(self.token.delegate(grant(&terms)?)?.into()))
+    pub fn effective(&self) -> String {
+        data(&self.token.effective())
     }
 
     #[napi]
-    pub fn pending(&self, audience: String, action: String) -> Result<Pending> {
-        with_action(&action, |action| {
+    pub fn delegate(&self, terms: &[u8]) -> Result<Token> {
+        attempt(|| Ok(self.token.delegate(grant(terms)?)?.into()))
+    }
+
+    #[napi]
+    pub fn pending(&self, audience: String, action: &[u8]) -> Result<Pending> {
+        Ok(with_action(action, |_, action| {
             Ok(Pending { request: subgrant::Pending::of(&self.token, &audience, action) })
-        })
+        })?)
     }
 }
 
@@ -94,18 +99,18 @@ impl Holder {
     }
 
     #[napi]
-    pub fn delegate(&self, terms: String) -> Result<Token> {
-        attempt(|| Ok(self.holder.delegate(grant(&terms)?)?.into()))
+    pub fn delegate(&self, terms: &[u8]) -> Result<Token> {
+        attempt(|| Ok(self.holder.delegate(grant(terms)?)?.into()))
     }
 
     #[napi]
-    pub fn spawn(&self, terms: String) -> Result<Holder> {
-        attempt(|| Ok(Self { holder: self.holder.spawn(grant(&terms)?)? }))
+    pub fn spawn(&self, terms: &[u8]) -> Result<Holder> {
+        attempt(|| Ok(Self { holder: self.holder.spawn(grant(terms)?)? }))
     }
 
     #[napi]
-    pub fn prove(&self, audience: String, action: String) -> Result<String> {
-        with_action(&action, |action| Ok(self.holder.prove(&audience, action)?))
+    pub fn prove(&self, audience: String, action: &[u8]) -> Result<String> {
+        Ok(with_action(action, |_, action| Ok(self.holder.prove(&audience, action)?))?)
     }
 
     #[napi]
@@ -114,9 +119,9 @@ impl Holder {
     }
 
     #[napi]
-    pub fn report(&self, task: String, payload: String, receipts: Vec<String>) -> Result<String> {
+    pub fn report(&self, task: String, payload: &[u8], receipts: Vec<String>) -> Result<String> {
         let receipts: Vec<&str> = receipts.iter().map(String::as_str).collect();
-        attempt(|| Ok(self.holder.report(&task, &json::parse(&payload)?, &receipts)?))
+        attempt(|| Ok(self.holder.report(&task, &Frame(payload).value()?, &receipts)?))
     }
 
     #[napi]

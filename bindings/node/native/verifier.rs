@@ -1,26 +1,28 @@
 //! The verifier, and what can be asked of it.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use napi::bindgen_prelude::{Function, Object, Uint8Array, Unknown};
+use napi::bindgen_prelude::{Function, FunctionCallContext, ToNapiValue, Uint8Array, Unknown};
 use napi::{Env, Result};
 use napi_derive::napi;
 use serde::Deserialize;
-use subgrant::{Amount, HopId, Timestamp, ToolOutcome, json};
-use subgrant_host::{AuditLog, Home, KeyringFile, Paths};
+use subgrant::{DecisionJson, Timestamp};
+use subgrant_bindings::{Keys, OwnFiles};
+use subgrant_host::AuditLog;
 
-use crate::action::Facts;
-use crate::background::promise;
-use crate::convert::{Data, options};
+use crate::action::{Call, with_action};
+use crate::background::{Answer, answer};
+use crate::convert::{data, options};
 use crate::failure::{Fallible, attempt};
+use crate::frame::Frame;
 use crate::hooks::{Callback, Hooks};
 use crate::keys::Keyring;
 use crate::report::Report;
-use crate::shortcut;
 use crate::store::Store;
 use crate::terms::grant;
-use crate::token::Holder;
+use crate::token::{Holder, Token};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -37,19 +39,8 @@ struct Settings {
     now: Option<Timestamp>,
 }
 
-/// What can be asked about a token, on either thread.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum Request {
-    Action(Facts),
-    Admit(Facts),
-    Offers(Facts),
-    Verify,
-    Usage,
-    Charge(Amount),
-    Revoke { hop: HopId, proof: Option<String> },
-    Receipt { action: Facts, result: String, outcome: ToolOutcome },
-}
+/// The JSON of a denial; none if the action may run. An exception would cost more than deciding.
+type Verdict = Option<String>;
 
 #[napi]
 pub struct Verifier {
@@ -58,7 +49,8 @@ pub struct Verifier {
 
 struct Shared {
     verifier: subgrant::Verifier,
-    keyring: Keyring,
+    keys: Keys,
+    own_files: OwnFiles,
     settings: Settings,
     log: Option<Arc<AuditLog>>,
 }
@@ -66,11 +58,177 @@ struct Shared {
 #[napi]
 impl Verifier {
     #[napi(factory)]
-    pub fn create(keyring: &Keyring, store: Option<&Store>, json: String) -> Result<Self> {
-        let (settings, keys) = (options::<Settings>(&json)?, keyring.current()?);
+    pub fn create(keyring: &Keyring, store: Option<&Store>, settings: &[u8]) -> Result<Self> {
+        attempt(|| {
+            let shared = Shared::new(keyring.keys.clone(), store, options(settings)?)?;
+            Ok(Self { shared: Arc::new(shared) })
+        })
+    }
+
+    /// A function of `(call, callback)` that decides on this thread. With no arguments it finds
+    /// the call in `frame`. It owns that and the verifier, so it has nothing to convert or check.
+    #[napi]
+    pub fn decider<'env>(
+        &self,
+        env: &'env Env,
+        frame: Uint8Array,
+    ) -> Result<Function<'env, Unknown<'env>, Verdict>> {
+        let shared = self.shared.clone();
+        env.create_function_from_closure("decide", move |given: FunctionCallContext<'_>| {
+            if given.length() == 0 {
+                return Ok(shared.decide(shared.current()?, &frame)?);
+            }
+            let (call, callback) = given.args::<(&[u8], Option<Callback<'_>>)>()?;
+            let hooks = callback.map(|callback| Hooks::direct(given.env, &callback)).transpose()?;
+            Ok(shared.decide(&*shared.hooked(hooks)?, call)?)
+        })
+    }
+
+    #[napi]
+    pub fn decide<'env>(
+        &self,
+        env: &'env Env,
+        call: &[u8],
+        callback: Option<Callback<'_>>,
+    ) -> Result<Answer<'env, Verdict>> {
+        let mut facts = Call::default();
+        attempt(|| Ok(facts.read(call)?))?;
+        let (shared, call) = (self.shared.clone(), call.to_vec());
+        let waits = shared.may_block() || facts.resolves_paths(&shared.verifier);
+        self.ask_where(waits, env, callback, move |verifier| shared.decide(verifier, &call))
+    }
+
+    #[napi]
+    pub fn admit<'env>(
+        &self,
+        env: &'env Env,
+        call: &[u8],
+        callback: Option<Callback<'_>>,
+    ) -> Result<Answer<'env, Token>> {
+        let call = call.to_vec();
+        self.ask(env, callback, move |verifier| {
+            with_action(&call, |token, request| {
+                let verified = verifier.verify(token)?;
+                verifier.admit(&verified, request)?;
+                Ok(verified.token().clone().into())
+            })
+        })
+    }
+
+    #[napi]
+    pub fn offers(&self, call: &[u8]) -> Result<bool> {
+        let verifier = self.shared.current()?;
+        Ok(with_action(call, |token, action| Ok(verifier.verify(token)?.offers(action)))?)
+    }
+
+    #[napi]
+    pub fn receipt(&self, call: &[u8], result: &[u8], outcome: &[u8]) -> Result<String> {
+        let verifier = self.shared.current()?;
+        Ok(with_action(call, |token, action| {
+            let (token, result) = (verifier.verify(token)?, Frame(result).value()?);
+            Ok(verifier.receipt(&token, action, &result, options(outcome)?)?)
+        })?)
+    }
+
+    #[napi]
+    pub fn verify(&self, token: String) -> Result<Token> {
+        attempt(|| Ok(self.shared.current()?.verify(&token)?.token().clone().into()))
+    }
+
+    #[napi]
+    pub fn usage<'env>(&self, env: &'env Env, token: String) -> Result<Answer<'env, String>> {
+        self.ask(env, None, move |verifier| Ok(data(&verifier.usage(&verifier.verify(&token)?)?)))
+    }
+
+    #[napi]
+    pub fn charge<'env>(
+        &self,
+        env: &'env Env,
+        token: String,
+        cost: String,
+        callback: Option<Callback<'_>>,
+    ) -> Result<Answer<'env, ()>> {
+        self.ask(env, callback, move |verifier| {
+            Ok(verifier.charge(&verifier.verify(&token)?, cost.parse()?)?)
+        })
+    }
+
+    #[napi]
+    pub fn revoke<'env>(
+        &self,
+        env: &'env Env,
+        token: String,
+        hop: String,
+        proof: Option<String>,
+        callback: Option<Callback<'_>>,
+    ) -> Result<Answer<'env, ()>> {
+        self.ask(env, callback, move |verifier| {
+            Ok(verifier.revoke(&verifier.verify(&token)?, &hop.parse()?, proof.as_deref())?)
+        })
+    }
+
+    #[napi]
+    pub fn subagent<'env>(
+        &self,
+        env: &'env Env,
+        lead: &Holder,
+        terms: &[u8],
+    ) -> Result<Answer<'env, Holder>> {
+        let (lead, terms) = (lead.holder.clone(), terms.to_vec());
+        self.ask(env, None, move |verifier| {
+            let verified = verifier.verify(&lead.token().expose())?;
+            Ok(Holder { holder: lead.spawn(verifier.pass_down(&verified, grant(&terms)?)?)? })
+        })
+    }
+
+    #[napi]
+    pub fn verify_report(
+        &self,
+        lead: String,
+        text: String,
+        hop: String,
+        task: String,
+    ) -> Result<Report> {
+        attempt(|| {
+            let verifier = self.shared.current()?;
+            let report =
+                verifier.verify_report(&verifier.verify(&lead)?, &text, &hop.parse()?, &task)?;
+            Ok(Report { report })
+        })
+    }
+}
+
+impl Verifier {
+    fn ask<'env, T: ToNapiValue + Send + 'static>(
+        &self,
+        env: &'env Env,
+        callback: Option<Callback<'_>>,
+        question: impl FnOnce(&subgrant::Verifier) -> Fallible<T> + Send + 'static,
+    ) -> Result<Answer<'env, T>> {
+        self.ask_where(self.shared.may_block(), env, callback, question)
+    }
+
+    /// Asks on another thread if the question `waits`, and otherwise on this one.
+    fn ask_where<'env, T: ToNapiValue + Send + 'static>(
+        &self,
+        waits: bool,
+        env: &'env Env,
+        callback: Option<Callback<'_>>,
+        question: impl FnOnce(&subgrant::Verifier) -> Fallible<T> + Send + 'static,
+    ) -> Result<Answer<'env, T>> {
+        let hooks = callback.map(|callback| {
+            if waits { Hooks::queued(&callback) } else { Hooks::direct(env, &callback) }
+        });
+        let (shared, hooks) = (self.shared.clone(), hooks.transpose()?);
+        answer(env, waits, move || question(&*shared.hooked(hooks)?))
+    }
+}
+
+impl Shared {
+    fn new(keys: Keys, store: Option<&Store>, settings: Settings) -> Fallible<Self> {
         let mut verifier = match store {
-            Some(store) => subgrant::Verifier::new(keys, store.store.clone()),
-            None => subgrant::Verifier::stateless(keys),
+            Some(store) => subgrant::Verifier::new(keys.current()?, store.store.clone()),
+            None => subgrant::Verifier::stateless(keys.current()?),
         };
         verifier = settings.audience.iter().fold(verifier, subgrant::Verifier::audience);
         if settings.require_bound {
@@ -86,149 +244,42 @@ impl Verifier {
         if let Some(log) = log.clone() {
             verifier = verifier.audit(move |record| log.append(record));
         }
-        Ok(Self { shared: Arc::new(Shared { verifier, keyring: keyring.clone(), settings, log }) })
+        let own = settings.protect.iter().chain(&settings.audit_log).cloned();
+        let own_files = OwnFiles(own.chain(keys.path().map(Into::into)).collect());
+        Ok(Self { verifier, keys, own_files, settings, log })
     }
 
     /// Whether a request may wait for a disk or a network.
-    #[napi]
-    pub fn may_block(&self) -> bool {
-        let Shared { verifier, keyring, log, .. } = &*self.shared;
-        verifier.may_block() || log.is_some() || keyring.file().is_some()
+    fn may_block(&self) -> bool {
+        self.verifier.may_block() || self.log.is_some() || self.keys.path().is_some()
     }
 
-    /// The fast way to decide, for a verifier with no hooks.
-    #[napi]
-    pub fn shortcut<'env>(
-        &self,
-        env: &'env Env,
-        frame: Uint8Array,
-    ) -> Result<Function<'env, Unknown<'env>, bool>> {
-        shortcut::function(env, self.shared.keyring.clone(), self.shared.verifier.clone(), frame)
-    }
-
-    #[napi]
-    pub fn ask_now(
-        &self,
-        env: &Env,
-        token: String,
-        request: String,
-        callback: Option<Callback<'_>>,
-    ) -> Result<Data> {
-        let hooks = callback.map(|callback| Hooks::direct(env, &callback)).transpose()?;
-        Ok(self.shared.ask(&token, &request, hooks)?)
-    }
-
-    #[napi]
-    pub fn ask<'env>(
-        &self,
-        env: &'env Env,
-        token: String,
-        request: String,
-        callback: Option<Callback<'_>>,
-    ) -> Result<Object<'env>> {
-        let (shared, hooks) =
-            (self.shared.clone(), callback.as_ref().map(Hooks::queued).transpose()?);
-        promise(env, move || shared.ask(&token, &request, hooks))
-    }
-
-    #[napi]
-    pub fn subagent<'env>(
-        &self,
-        env: &'env Env,
-        lead: &Holder,
-        terms: String,
-    ) -> Result<Object<'env>> {
-        let (shared, lead) = (self.shared.clone(), lead.holder.clone());
-        promise(env, move || {
-            let verifier = shared.current()?;
-            let grant =
-                verifier.pass_down(&verifier.verify(&lead.token().expose())?, grant(&terms)?)?;
-            Ok(Holder { holder: lead.spawn(grant)? })
-        })
-    }
-
-    #[napi]
-    pub fn verify_report(
-        &self,
-        lead: String,
-        text: String,
-        hop: String,
-        task: String,
-    ) -> Result<Report> {
-        attempt(|| {
-            let verifier = self.shared.current()?;
-            Ok(Report {
-                report: verifier.verify_report(
-                    &verifier.verify(&lead)?,
-                    &text,
-                    &hop.parse()?,
-                    &task,
-                )?,
-            })
-        })
-    }
-}
-
-impl Shared {
+    #[inline]
     fn current(&self) -> Fallible<&subgrant::Verifier> {
-        self.keyring.current()?;
+        self.keys.current()?;
         Ok(&self.verifier)
     }
 
-    fn ask(&self, token: &str, request: &str, hooks: Option<Hooks>) -> Fallible<Data> {
-        let hooked = hooks.map(|hooks| self.with_hooks(hooks));
-        let verifier = hooked.as_ref().unwrap_or(self.current()?);
-        let verified = || verifier.verify(token);
-        let done = |()| Data(true.into());
-        Ok(match options(request)? {
-            Request::Action(facts) => {
-                let paths = facts.resolve_paths.then(|| self.paths()).transpose()?;
-                facts.decide(verifier, token, paths.as_ref()).map(done)?
-            }
-            Request::Admit(facts) => {
-                facts.with_action(|request| Ok(verifier.admit(&verified()?, request)?)).map(done)?
-            }
-            Request::Offers(facts) => {
-                facts.with_action(|action| Ok(Data(verified()?.offers(action).into())))?
-            }
-            Request::Verify => verified().map(drop).map(done)?,
-            Request::Usage => Data::of(&verifier.usage(&verified()?)?),
-            Request::Charge(cost) => verifier.charge(&verified()?, cost).map(done)?,
-            Request::Revoke { hop, proof } => {
-                verifier.revoke(&verified()?, &hop, proof.as_deref()).map(done)?
-            }
-            Request::Receipt { action, result, outcome } => action.with_action(|action| {
-                Ok(Data(
-                    verifier.receipt(&verified()?, action, &json::parse(&result)?, outcome)?.into(),
-                ))
-            })?,
-        })
+    fn decide(&self, verifier: &subgrant::Verifier, frame: &[u8]) -> Fallible<Verdict> {
+        let mut call = Call::default();
+        call.read(frame)?;
+        Ok(call.decide(verifier, &self.own_files)?.map(|denial| data(&DecisionJson::from(&denial))))
     }
 
     /// Hooks are given for each request, so that they run in its caller's context.
-    fn with_hooks(&self, hooks: Hooks) -> subgrant::Verifier {
+    fn hooked(&self, hooks: Option<Hooks>) -> Fallible<Cow<'_, subgrant::Verifier>> {
+        let verifier = self.current()?;
+        let Some(hooks) = hooks else { return Ok(Cow::Borrowed(verifier)) };
         let names = self.settings.custom.iter();
-        let verifier =
-            names.fold(self.verifier.clone(), |verifier, name| hooks.handle(verifier, name));
-        if !self.settings.audit {
-            return verifier;
+        let mut verifier =
+            names.fold(verifier.clone(), |verifier, name| hooks.handle(verifier, name));
+        if self.settings.audit {
+            let log = self.log.clone();
+            verifier = verifier.audit(move |record| {
+                let logged = log.as_ref().map_or(Ok(()), |log| log.append(record));
+                logged.and(hooks.record(record))
+            });
         }
-        let log = self.log.clone();
-        verifier.audit(move |record| {
-            let logged = log.as_ref().map_or(Ok(()), |log| log.append(record));
-            logged.and(hooks.record(record))
-        })
-    }
-
-    /// Resolves paths as `node:fs` would now, and keeps actions out of Subgrant's own files.
-    fn paths(&self) -> Fallible<Paths> {
-        let paths =
-            Home::from_env().map_or_else(|_| Ok(Paths::of_this_process()), |home| home.paths())?;
-        let paths = paths.protect_store(self.verifier.store().and_then(|store| store.file()))?;
-        let keyring = self.keyring.file().map(KeyringFile::path);
-        let own =
-            self.settings.protect.iter().chain(&self.settings.audit_log).map(PathBuf::as_path);
-        // `node:fs` takes `~` for a name and other tools for a home directory, so it is refused.
-        Ok(own.chain(keyring).try_fold(paths.user_home(None), Paths::protect)?)
+        Ok(Cow::Owned(verifier))
     }
 }

@@ -2,14 +2,20 @@
 
 import { AsyncLocalStorage } from "node:async_hooks";
 
-import { plain } from "./convert.js";
+import { list, plain } from "./convert.js";
 import type { Credential } from "./holder.js";
 import type { Action } from "./types.js";
 
 /** What came with the token, from a caller in another process. */
 export type Presented = Pick<Action, "proof" | "approval" | "caller">;
 
-type Current = Presented & { credential?: Credential | undefined };
+export interface TokenOptions extends Presented {
+  /** An array to which each guard adds the receipt of a call that it allowed. */
+  receipts?: string[];
+}
+
+/** @internal */
+export type Current = TokenOptions & { credential?: Credential | undefined };
 
 // Node hangs the store on every promise, and prints it with one. A closure shows nothing.
 const storage = new AsyncLocalStorage<() => Current>();
@@ -21,10 +27,11 @@ const storage = new AsyncLocalStorage<() => Current>();
 export function withToken<T>(
   credential: Credential | undefined,
   work: () => T,
-  presented: Presented = {},
+  options: TokenOptions = {},
 ): T {
-  const { proof, approval, caller } = plain(presented, "options");
-  return storage.run(() => ({ credential, proof, approval, caller }), work);
+  const { proof, approval, caller, receipts } = plain(options, "options");
+  if (receipts !== undefined) list(receipts, "receipts");
+  return storage.run(() => ({ credential, proof, approval, caller, receipts }), work);
 }
 
 /** What the innermost `withToken` was given. */

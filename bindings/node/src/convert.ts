@@ -3,10 +3,10 @@
 import { types } from "node:util";
 
 import { invalid } from "./errors.js";
-import type { Action, Amount, Terms } from "./types.js";
+import type { Amount, Terms, Time } from "./types.js";
 
 /** Past the library's own limit, which gives the message; this one only ends a cycle. */
-const DEEPEST = 128;
+export const DEEPEST = 128;
 
 export function isPlainObject(value: unknown): value is Record<string, unknown> {
   if (typeof value !== "object" || value === null) return false;
@@ -17,41 +17,6 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
     prototype === null ||
     Object.getPrototypeOf(prototype) === null
   );
-}
-
-/**
- * Like `JSON.stringify`, but it keeps every digit of a `bigint`, and refuses what that would
- * drop or change in silence: `NaN`, a `Map`, a function. The check must see what the tool sees.
- */
-export function toJson(value: unknown, what: string, depth = 0): string {
-  const refuse = (why: string): Error => invalid(`invalid ${what}: it holds ${why}`);
-  switch (typeof value) {
-    case "string":
-    case "boolean":
-      return JSON.stringify(value);
-    case "number":
-      if (!Number.isFinite(value)) throw refuse(`${String(value)}, which is not JSON`);
-      return JSON.stringify(value);
-    case "bigint":
-      if (value < -(2n ** 63n) || value >= 2n ** 64n) throw refuse("an integer wider than 64 bits");
-      return String(value);
-    case "object":
-      break;
-    default:
-      throw refuse(`a value of type ${typeof value}, which is not JSON`);
-  }
-  if (value === null) return "null";
-  if (depth > DEEPEST) throw refuse("a cycle, or too many levels");
-  const inner = (item: unknown): string => toJson(item, what, depth + 1);
-  if (Array.isArray(value)) return `[${Array.from(value, inner).join()}]`;
-  if (isPlainObject(value)) {
-    const fields = Object.entries(value).filter(([, item]) => item !== undefined);
-    return `{${fields.map(([name, item]) => `${JSON.stringify(name)}:${inner(item)}`).join()}}`;
-  }
-  if (value instanceof URL || (types.isDate(value) && !Number.isNaN(value.getTime()))) {
-    return JSON.stringify(value);
-  }
-  throw refuse("an object that is not a plain one, an array, a URL or a valid Date");
 }
 
 /** An option object, once it is known to be one. */
@@ -77,31 +42,46 @@ export function amount(value: Amount | undefined): string | undefined {
   return typeof value === "number" || typeof value === "bigint" ? String(value) : value;
 }
 
-export function termsJson(terms: Terms): string {
+export function time(value: Time, what: string): string {
+  if (!types.isDate(value)) return text(value, what);
+  if (Number.isNaN(+value)) throw invalid(`invalid ${what}: it must be a valid Date`);
+  return value.toISOString();
+}
+
+/** Terms as `native/terms.rs` reads them. */
+export function grant(terms: Terms): object {
   // A limit that a lookup failed to find must not read as no limit.
   if (Object.values(plain(terms, "terms")).includes(null))
     throw invalid("invalid terms: one is null; leave out a term to inherit it");
-  return toJson({ ...terms, budget: amount(terms.budget) }, "terms");
+  return terms.budget === undefined ? terms : { ...terms, budget: amount(terms.budget) };
 }
 
-/** An action as `native/action.rs` reads it. */
-export function facts(action: Action): object {
-  const { args, cost } = plain(action, "action");
-  const json = args === undefined || typeof args === "string" ? args : toJson(args, "arguments");
-  return { ...action, args: json, cost: amount(cost) };
-}
+/** The JSON text of a `T`, as `native/convert.rs` writes it. */
+export type Data<T> = string & { readonly of?: T };
 
-export function actionJson(action: Action): string {
-  return toJson(facts(action), "action");
+/** The library refuses this key in any JSON that it is given. */
+const BIGINT = "$serde_json::private::bigint";
+
+export function parse<T>(json: Data<T>): T {
+  const revive = (_: string, value: unknown): unknown =>
+    isPlainObject(value) && BIGINT in value ? BigInt(value[BIGINT] as string) : value;
+  return JSON.parse(json, json.includes(BIGINT) ? revive : undefined) as T;
 }
 
 const TIMES = new Set(["created", "expires", "issued", "not_before", "requested", "time"]);
+const camelCase = new Map<string, string>();
 
 /** One level of the library's JSON, with camelCase names and dates. */
 export function fromLibrary(fields: object): unknown {
-  const converted = Object.entries(fields).map(([name, value]: [string, unknown]) => [
-    name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase()),
-    TIMES.has(name) ? new Date(value as string) : value,
-  ]);
-  return Object.fromEntries(converted);
+  const converted: Record<string, unknown> = {};
+  for (const name of Object.keys(fields)) {
+    const value = (fields as Record<string, unknown>)[name];
+    let camel = camelCase.get(name);
+    if (camel === undefined) {
+      camel = name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
+      camelCase.set(name, camel);
+    }
+    converted[camel] = TIMES.has(name) ? new Date(value as string) : value;
+  }
+  return converted;
 }

@@ -1,6 +1,8 @@
-import { actionJson, list, plain, termsJson, text, toJson } from "./convert.js";
+import { actionIn } from "./action.js";
+import { grant, list, plain, text } from "./convert.js";
+import { call } from "./frame.js";
 import { AgentKey } from "./keys.js";
-import { addon, call, handle, type NativeHolder } from "./native.js";
+import { addon, handle, type NativeHolder } from "./native.js";
 import { Opaque } from "./opaque.js";
 import { Report, type Expected } from "./report.js";
 import { Token } from "./token.js";
@@ -37,17 +39,17 @@ export class Holder extends Opaque {
 
   /** Makes a narrower child token. */
   delegate(terms: Terms): Token {
-    return new Token(call(() => this.native.delegate(termsJson(terms))));
+    return new Token(call((frame) => this.native.delegate(frame.of(grant(terms), "terms"))));
   }
 
   /** Makes a narrower child and its holder. A bound child is named below its lead: `lead/reader`. */
   spawn(terms: Terms): Holder {
-    return new Holder(call(() => this.native.spawn(termsJson(terms))));
+    return new Holder(call((frame) => this.native.spawn(frame.of(grant(terms), "terms"))));
   }
 
   /** Makes the single-use proof for one call at the verifier named `audience`. */
   prove(action: Action, { audience = "" }: { audience?: string } = {}): string {
-    return call(() => this.native.prove(text(audience, "audience"), actionJson(action)));
+    return call((frame) => this.native.prove(text(audience, "audience"), actionIn(frame, action)));
   }
 
   /** Makes the proof that `Verifier.revoke` asks of a bound token. */
@@ -59,7 +61,9 @@ export class Holder extends Opaque {
   report(report: { task: string; payload: unknown; receipts?: readonly string[] }): string {
     const { task, payload, receipts = [] } = plain(report, "report");
     const texts = list(receipts, "receipts").map((receipt) => text(receipt, "receipt"));
-    return call(() => this.native.report(text(task, "task"), toJson(payload, "payload"), texts));
+    return call((frame) =>
+      this.native.report(text(task, "task"), frame.of(payload, "payload"), texts),
+    );
   }
 
   /** Checks that the expected hop below this one signed the report, or throws a `ReportError`. */
@@ -79,6 +83,7 @@ export type Credential = string | Token | Holder;
 
 /** @internal */
 export function textOf(credential: Credential): string {
+  if (typeof credential === "string") return credential;
   if (credential instanceof Holder) return credential.token.expose();
   return credential instanceof Token ? credential.expose() : text(credential, "token");
 }

@@ -1,8 +1,9 @@
 import { resolve } from "node:path";
 
 import { list, plain, text } from "./convert.js";
+import { call, callAsync } from "./frame.js";
 import { Keyring } from "./keys.js";
-import { addon, call, callAsync } from "./native.js";
+import { addon } from "./native.js";
 import { Store } from "./store.js";
 import { Verifier, type VerifierOptions } from "./verifier.js";
 

@@ -1,7 +1,7 @@
 /** Capability tokens for AI agents that hand work to other agents. */
 
 export { Allowed, type Decision } from "./allowed.js";
-export { currentToken, withToken, type Presented } from "./context.js";
+export { currentToken, withToken, type Presented, type TokenOptions } from "./context.js";
 export { DeniedError, ReportError, SubgrantError, WiderError } from "./errors.js";
 export { guard, type GuardOptions } from "./guard.js";
 export { Holder, type Credential } from "./holder.js";

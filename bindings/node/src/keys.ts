@@ -1,7 +1,8 @@
 /** Root keys, agent keys and approver keys. */
 
-import { fromLibrary, plain, termsJson, text } from "./convert.js";
-import { addon, call, handle } from "./native.js";
+import { fromLibrary, grant, parse, plain, text } from "./convert.js";
+import { call } from "./frame.js";
+import { addon, handle } from "./native.js";
 import type { NativeAgentKey, NativeApproverKey, NativeKey, NativeKeyring } from "./native.js";
 import { Opaque } from "./opaque.js";
 import type { Pending } from "./pending.js";
@@ -42,7 +43,9 @@ export class Keyring extends Opaque {
   /** Makes a root token. */
   mint(terms: RootTerms): Token {
     const { subject, ...rest } = plain(terms, "terms");
-    return new Token(call(() => this.native.mint(text(subject, "subject"), termsJson(rest))));
+    return new Token(
+      call((frame) => this.native.mint(text(subject, "subject"), frame.of(grant(rest), "terms"))),
+    );
   }
 
   /** Adds a key that mints from now on, and gives its id. The older ones still verify. */
@@ -59,7 +62,7 @@ export class Keyring extends Opaque {
 
   /** Every key, oldest first. */
   keys(): KeyInfo[] {
-    return call(() => this.native.list()).map(fromLibrary) as KeyInfo[];
+    return parse(call(() => this.native.list())).map(fromLibrary) as KeyInfo[];
   }
 
   /** An agent's key under the current root key, or under `keyId`. */
@@ -98,7 +101,7 @@ export abstract class NamedKey extends Opaque {
   }
 
   toJSON(): object {
-    return { name: this.name, keyId: this.keyId };
+    return { name: addon.redact(this.name), keyId: this.keyId };
   }
 }
 

@@ -1,14 +1,20 @@
-/** The addon's interface, as `native/` defines it. Options go in as JSON text. */
+/** The addon's interface, as `native/` defines it. */
 
-import { invalid, translate } from "./errors.js";
-import type { Agent, AuditRecord, Json } from "./types.js";
+import type { Data } from "./convert.js";
+import { invalid } from "./errors.js";
+import type { Agent, AuditRecord, Denial, Json } from "./types.js";
+
+/** Bytes that a `Frame` wrote. */
+type Framed = Uint8Array;
+/** It is a promise if the addon had to wait for a disk or a network. */
+type Answer<T> = T | Promise<T>;
 
 export interface NativeKeyring {
   exposeJson(): string;
-  mint(subject: string, terms: string): NativeToken;
+  mint(subject: string, terms: Framed): NativeToken;
   rotate(): string;
   retire(id: string): void;
-  list(): object[];
+  list(): Data<object[]>;
   agentKey(name: string, keyId?: string): NativeAgentKey;
   approverKey(name: string, keyId?: string): NativeApproverKey;
 }
@@ -28,47 +34,48 @@ export interface NativeApproverKey extends NativeKey {
 
 export interface NativeToken {
   expose(): string;
-  describe(): object;
-  inspect(): { hops: { caveats: object }[]; effective: object };
-  delegate(terms: string): NativeToken;
-  pending(audience: string, action: string): NativePending;
+  describe(): Data<object>;
+  inspect(): Data<{ hops: { caveats: object }[]; effective: object }>;
+  effective(): Data<object>;
+  delegate(terms: Framed): NativeToken;
+  pending(audience: string, action: Framed): NativePending;
 }
 
 export interface NativeHolder {
   token(): NativeToken;
   agentKey(name: string): NativeAgentKey;
-  delegate(terms: string): NativeToken;
-  spawn(terms: string): NativeHolder;
-  prove(audience: string, action: string): string;
+  delegate(terms: Framed): NativeToken;
+  spawn(terms: Framed): NativeHolder;
+  prove(audience: string, action: Framed): string;
   proveRevocation(audience: string, hop: string): string;
-  report(task: string, payload: string, receipts: readonly string[]): string;
+  report(task: string, payload: Framed, receipts: readonly string[]): string;
   verifyReport(text: string, hop: string, task: string): NativeReport;
 }
 
 export interface NativeReport {
-  describe(): {
+  describe(): Data<{
     hop: string;
     agent: string;
     bound: boolean;
     task: string;
     payload: Json;
     receipts: object[];
-  };
-  confirm(action: string, result?: string): object;
+  }>;
+  confirm(action: Framed, result?: Framed): Data<object>;
 }
 
 export interface NativePending {
-  describe(): object;
+  describe(): Data<object>;
 }
 
 export interface NativeStore {
-  revoke(hop: string): Promise<void>;
-  revokeSubject(subject: string, before?: string): Promise<void>;
-  register(name: string, limits: string): Promise<void>;
-  setSuspended(name: string, suspended: boolean): Promise<void>;
-  agents(): Promise<Agent[]>;
-  pending(): Promise<NativePending[]>;
-  answer(pending: NativePending, approval?: string): Promise<boolean>;
+  revoke(hop: string): Answer<undefined>;
+  revokeSubject(subject: string, before?: string): Answer<undefined>;
+  register(name: string, limits: Framed): Answer<undefined>;
+  setSuspended(name: string, suspended: boolean): Answer<undefined>;
+  agents(): Answer<Data<Agent[]>>;
+  pending(): Answer<NativePending[]>;
+  answer(pending: NativePending, approval?: string): Answer<boolean>;
 }
 
 export interface NativeHome {
@@ -77,21 +84,31 @@ export interface NativeHome {
 }
 
 export type Callback = (
-  question: { custom: string; value: Json } | { record: AuditRecord },
+  question: Data<{ custom: string; value: Json } | { record: AuditRecord }>,
 ) => boolean;
 
+/** The denial, or null if the action may run. */
+export type Verdict = Data<Denial> | null;
+
+/** Each `call` holds a token and an action. */
 export interface NativeVerifier {
-  mayBlock(): boolean;
-  shortcut(
-    frame: Uint8Array,
-  ): (tokenEnd: number, scopeEnd: number, pathEnd: number, tier: number) => true;
-  askNow(token: string, request: string, callback?: Callback): unknown;
-  ask(token: string, request: string, callback?: Callback): Promise<unknown>;
-  subagent(lead: NativeHolder, terms: string): Promise<NativeHolder>;
+  /** With no arguments, the function decides the call that is in `frame` by then. */
+  decider(frame: Framed): (call?: Framed, callback?: Callback) => Verdict;
+  decide(call: Framed, callback?: Callback): Answer<Verdict>;
+  admit(call: Framed, callback?: Callback): Answer<NativeToken>;
+  offers(call: Framed): boolean;
+  receipt(call: Framed, result: Framed, outcome: Framed): string;
+  verify(token: string): NativeToken;
+  usage(token: string): Answer<Data<object[]>>;
+  charge(token: string, cost: string, callback?: Callback): Answer<undefined>;
+  revoke(token: string, hop: string, proof?: string, callback?: Callback): Answer<undefined>;
+  subagent(lead: NativeHolder, terms: Framed): Answer<NativeHolder>;
   verifyReport(lead: string, text: string, hop: string, task: string): NativeReport;
 }
 
 interface Addon {
+  quote(text: string): string;
+  redact(text: string): string;
   Keyring: {
     generate(): NativeKeyring;
     fromJson(json: string): NativeKeyring;
@@ -102,12 +119,12 @@ interface Addon {
   Token: { parse(text: string): NativeToken };
   Holder: { withKeys(token: NativeToken, keys: string[]): NativeHolder };
   Store: {
-    memory(options: string): NativeStore;
-    open(url: string, options: string): Promise<NativeStore>;
+    memory(options: Framed): NativeStore;
+    open(url: string, options: Framed): Promise<NativeStore>;
   };
   Home: { at(folder?: string): NativeHome };
   Verifier: {
-    create(keyring: NativeKeyring, store: NativeStore | null, options: string): NativeVerifier;
+    create(keyring: NativeKeyring, store: NativeStore | null, options: Framed): NativeVerifier;
   };
 }
 
@@ -120,22 +137,4 @@ export function handle<T>(native: T, kind: keyof Addon, instead: string): T {
     throw invalid(`a ${kind} is not made with new: call ${instead}`);
   }
   return native;
-}
-
-/** Calls the addon, and throws this package's errors. */
-export function call<T>(step: () => T): T {
-  try {
-    return step();
-  } catch (error) {
-    throw translate(error);
-  }
-}
-
-/** The same for a call that gives a promise. */
-export async function callAsync<T>(step: () => Promise<T>): Promise<T> {
-  try {
-    return await step();
-  } catch (error) {
-    throw translate(error);
-  }
 }

@@ -1,5 +1,7 @@
-import { actionJson, fromLibrary, text } from "./convert.js";
-import { call, type NativePending } from "./native.js";
+import { actionIn } from "./action.js";
+import { fromLibrary, parse, text } from "./convert.js";
+import { call } from "./frame.js";
+import type { NativePending } from "./native.js";
 import { Token } from "./token.js";
 import type { Action, JsonObject } from "./types.js";
 
@@ -27,7 +29,7 @@ export class Pending {
   /** @internal */
   constructor(native: NativePending) {
     this.#native = native;
-    Object.freeze(Object.assign(this, fromLibrary(native.describe())));
+    Object.freeze(Object.assign(this, fromLibrary(parse(native.describe()))));
   }
 
   /** The request for an action that has not been tried yet, to approve it offline. */
@@ -37,7 +39,9 @@ export class Pending {
     { audience = "" }: { audience?: string } = {},
   ): Pending {
     const { native } = Token.from(token);
-    return new Pending(call(() => native.pending(text(audience, "audience"), actionJson(action))));
+    return new Pending(
+      call((frame) => native.pending(text(audience, "audience"), actionIn(frame, action))),
+    );
   }
 
   /** @internal */

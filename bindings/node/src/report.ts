@@ -1,5 +1,8 @@
-import { actionJson, fromLibrary, plain, text, toJson } from "./convert.js";
-import { call, type NativeReport } from "./native.js";
+import { actionIn } from "./action.js";
+import { fromLibrary, parse, plain, text } from "./convert.js";
+import { invalid, ReportError } from "./errors.js";
+import { call } from "./frame.js";
+import type { NativeReport } from "./native.js";
 import type { Action, Json, Receipt } from "./types.js";
 
 /** Whom a lead expects a report from, and for what. */
@@ -26,13 +29,15 @@ export class Report<T = Json> {
   /** @internal */
   constructor(expected: Expected<T>, verify: (hop: string, task: string) => NativeReport) {
     const { hop, task, shape } = plain(expected, "expectation");
+    if (shape !== undefined && typeof shape !== "function")
+      throw invalid("invalid shape: it must be a function, such as a zod schema's parse");
     this.#native = call(() => verify(text(hop, "hop"), text(task, "task")));
-    const report = this.#native.describe();
+    const report = parse(this.#native.describe());
     this.hop = report.hop;
     this.agent = report.agent;
     this.bound = report.bound;
     this.task = report.task;
-    this.payload = shape ? shape(report.payload) : (report.payload as T);
+    this.payload = shape ? fit(report.payload, shape) : (report.payload as T);
     this.receipts = report.receipts.map(fromLibrary) as Receipt[];
   }
 
@@ -41,8 +46,22 @@ export class Report<T = Json> {
    * exactly that. Otherwise it throws a `ReportError`.
    */
   confirm(action: Action, ...result: [result?: unknown]): Receipt {
-    // A claim that turns out to be `undefined` is refused, not left unchecked.
-    const json = result.length === 0 ? undefined : toJson(result[0], "result");
-    return fromLibrary(call(() => this.#native.confirm(actionJson(action), json))) as Receipt;
+    const receipt = call((frame) =>
+      this.#native.confirm(
+        actionIn(frame, action),
+        // A claim that turns out to be `undefined` is refused, not left unchecked.
+        result.length === 0 ? undefined : frame.of(result[0], "result"),
+      ),
+    );
+    return fromLibrary(parse(receipt)) as Receipt;
+  }
+}
+
+/** The message repeats none of the worker's words, which the lead has not agreed to read. */
+function fit<T>(payload: Json, shape: (payload: Json) => T): T {
+  try {
+    return shape(payload);
+  } catch (cause) {
+    throw new ReportError("shape", "the report's payload does not fit its shape", { cause });
   }
 }

@@ -1,7 +1,8 @@
-import { text, toJson } from "./convert.js";
+import { parse, text, time } from "./convert.js";
 import { invalid } from "./errors.js";
+import { call, callAsync } from "./frame.js";
 import type { ApproverKey } from "./keys.js";
-import { addon, call, callAsync, handle, type NativeStore } from "./native.js";
+import { addon, handle, type NativeStore } from "./native.js";
 import { Opaque } from "./opaque.js";
 import { Pending } from "./pending.js";
 import type { Agent, Duration, Time } from "./types.js";
@@ -27,7 +28,7 @@ export class Store extends Opaque {
 
   /** A store in this process alone. */
   static memory(options: StoreOptions = {}): Store {
-    return new Store(call(() => addon.Store.memory(toJson(options, "options"))));
+    return new Store(call((frame) => addon.Store.memory(frame.of(options, "options"))));
   }
 
   /** An SQLite file, made if it is missing. */
@@ -38,7 +39,7 @@ export class Store extends Opaque {
   /** The store at a URL: `memory:`, `sqlite:PATH`, `redis://…` or `rediss://…`. */
   static async open(url: string, options: StoreOptions = {}): Promise<Store> {
     return new Store(
-      await callAsync(() => addon.Store.open(text(url, "URL"), toJson(options, "options"))),
+      await callAsync((frame) => addon.Store.open(text(url, "URL"), frame.of(options, "options"))),
     );
   }
 
@@ -52,7 +53,7 @@ export class Store extends Opaque {
     return callAsync(() =>
       this.native.revokeSubject(
         text(subject, "subject"),
-        before instanceof Date ? before.toISOString() : before,
+        before === undefined ? before : time(before, "before"),
       ),
     );
   }
@@ -62,7 +63,9 @@ export class Store extends Opaque {
     name: string,
     limits: { tier?: number; scopes?: readonly string[] } = {},
   ): Promise<void> {
-    return callAsync(() => this.native.register(text(name, "agent"), toJson(limits, "limits")));
+    return callAsync((frame) =>
+      this.native.register(text(name, "agent"), frame.of(limits, "limits")),
+    );
   }
 
   /** Denies every call of an agent, and of every name below it. */
@@ -75,8 +78,8 @@ export class Store extends Opaque {
   }
 
   /** Every agent that is registered or suspended, by name. */
-  agents(): Promise<Agent[]> {
-    return callAsync(() => this.native.agents());
+  async agents(): Promise<Agent[]> {
+    return parse(await callAsync(() => this.native.agents()));
   }
 
   /** The calls that wait for an answer, oldest first. */

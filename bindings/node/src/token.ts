@@ -1,5 +1,6 @@
-import { fromLibrary, termsJson, text } from "./convert.js";
-import { addon, call, handle, type NativeToken } from "./native.js";
+import { fromLibrary, grant, parse, text } from "./convert.js";
+import { call } from "./frame.js";
+import { addon, handle, type NativeToken } from "./native.js";
 import { Opaque } from "./opaque.js";
 import type { Caveats, Inspection, Terms } from "./types.js";
 
@@ -35,11 +36,11 @@ export class Token extends Opaque {
 
   /** Makes a narrower child, offline. A bound token delegates through a `Holder`. */
   delegate(terms: Terms): Token {
-    return new Token(call(() => this.native.delegate(termsJson(terms))));
+    return new Token(call((frame) => this.native.delegate(frame.of(grant(terms), "terms"))));
   }
 
   inspect(): Inspection {
-    const { hops, effective, ...rest } = this.native.inspect();
+    const { hops, effective, ...rest } = parse(this.native.inspect());
     return fromLibrary({
       ...rest,
       hops: hops.map((hop) => fromLibrary({ ...hop, caveats: fromLibrary(hop.caveats) })),
@@ -49,7 +50,7 @@ export class Token extends Opaque {
 
   /** What all the hops come to together. */
   effective(): Caveats {
-    return this.inspect().effective;
+    return fromLibrary(parse(this.native.effective())) as Caveats;
   }
 
   /** The last hop's id. */
@@ -92,6 +93,6 @@ export class Token extends Opaque {
   }
 
   #described(): Summary {
-    return (this.#summary ??= fromLibrary(this.native.describe()) as Summary);
+    return (this.#summary ??= fromLibrary(parse(this.native.describe())) as Summary);
   }
 }

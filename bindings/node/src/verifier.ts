@@ -5,16 +5,16 @@
 
 import { types } from "node:util";
 
+import { actionIn, writeAction } from "./action.js";
 import { Allowed } from "./allowed.js";
-import { amount, facts, fromLibrary, list, plain, termsJson, text, toJson } from "./convert.js";
+import { amount, fromLibrary, grant, list, parse, plain, text } from "./convert.js";
 import { DeniedError, invalid } from "./errors.js";
+import { call, callAsync, FIRST, type Frame } from "./frame.js";
 import { Holder, isBoundHolder, textOf, type Credential } from "./holder.js";
 import { Keyring } from "./keys.js";
-import { addon, call, callAsync } from "./native.js";
-import type { Callback, NativeVerifier } from "./native.js";
+import { addon, type Callback, type NativeVerifier } from "./native.js";
 import { Opaque } from "./opaque.js";
 import { Report, type Expected } from "./report.js";
-import { shortcutOf, type Shortcut } from "./shortcut.js";
 import { Store } from "./store.js";
 import { Token } from "./token.js";
 import type {
@@ -58,8 +58,8 @@ export type SubagentTerms = Omit<Terms, "scopes"> &
 /** Decides whether a token allows an action. */
 export class Verifier extends Opaque {
   readonly #native: NativeVerifier;
-  readonly #mayBlock: boolean;
-  readonly #shortcut: Shortcut | undefined;
+  readonly #decide: ReturnType<NativeVerifier["decider"]>;
+  readonly #hasHooks: boolean;
   readonly #handlers: ReadonlyMap<string, Handler>;
   readonly #audit: ((record: AuditRecord) => unknown) | undefined;
   /** Its name, as proofs and approvals must give it: empty if it has none. */
@@ -87,15 +87,16 @@ export class Verifier extends Opaque {
     if (hooks.some((hook) => typeof hook !== "function" || types.isAsyncFunction(hook))) {
       throw invalid("a custom handler or an audit hook must be a synchronous function");
     }
-    const settings = toJson(
-      { ...rest, custom: [...this.#handlers.keys()], audit: audit !== undefined },
-      "options",
+    const settings = { ...rest, custom: [...this.#handlers.keys()], audit: audit !== undefined };
+    this.#native = call((frame) =>
+      addon.Verifier.create(
+        keyring.native,
+        store === STATELESS ? null : store.native,
+        frame.of(settings, "options"),
+      ),
     );
-    this.#native = call(() =>
-      addon.Verifier.create(keyring.native, store === STATELESS ? null : store.native, settings),
-    );
-    this.#mayBlock = this.#native.mayBlock();
-    this.#shortcut = hooks.length === 0 ? shortcutOf(this.#native) : undefined;
+    this.#decide = this.#native.decider(FIRST.home);
+    this.#hasHooks = hooks.length > 0;
     this.audience = rest.audience ?? "";
   }
 
@@ -106,11 +107,20 @@ export class Verifier extends Opaque {
 
   /** Allows the action or throws a `DeniedError`. It blocks while an SQLite or Redis store answers. */
   authorize(credential: Credential, action: Action): Allowed {
-    const token = typeof credential === "string" ? credential : textOf(credential);
-    if (isBoundHolder(credential) || this.#shortcut?.(token, action) !== true) {
-      this.#askNow(token, { action: this.#facts(credential, action) }, action);
-    }
-    return new Allowed(token);
+    const denial = this.denialOf(credential, action);
+    return denial ? throwDenial(denial) : new Allowed(textOf(credential));
+  }
+
+  /** @internal */
+  denialOf(credential: Credential, action: Action): Denial | undefined {
+    const proven = this.#proven(credential, action);
+    const verdict = call((frame) => {
+      writeAction(frame, proven, textOf(credential));
+      return frame.bytes === FIRST.home && !this.#hasHooks
+        ? this.#decide()
+        : this.#decide(frame.since(0), this.#callback(action));
+    });
+    return verdict === null ? undefined : parse(verdict);
   }
 
   /** Runs `work` if the action is allowed, or rejects with a `DeniedError`. It never blocks. */
@@ -133,10 +143,11 @@ export class Verifier extends Opaque {
   ): Promise<A | D> {
     const { allow, deny } = { ...then };
     needsFunctions(allow, deny);
-    return this.#authorizeAsync(credential, action).then(allow, (error: unknown) => {
-      if (error instanceof DeniedError) return deny(error.denial);
-      throw error;
-    });
+    return callAsync((frame) =>
+      this.#native.decide(this.#call(frame, credential, action), this.#callback(action)),
+    ).then<A | D>((verdict) =>
+      verdict === null ? allow(new Allowed(textOf(credential))) : deny(parse(verdict)),
+    );
   }
 
   /**
@@ -149,22 +160,19 @@ export class Verifier extends Opaque {
     work: (token: Token) => T | PromiseLike<T>,
   ): Promise<T> {
     needsFunctions(work);
-    const token = textOf(credential);
-    return this.#ask(token, { admit: this.#facts(credential, request) }).then(() =>
-      work(Token.parse(token)),
-    );
+    return callAsync((frame) =>
+      this.#native.admit(this.#call(frame, credential, request), this.#callback()),
+    ).then((token) => work(new Token(token)));
   }
 
   /** Checks the tag, so that what the token says is fact, or throws. That allows nothing. */
   verify(credential: Credential): Token {
-    const token = textOf(credential);
-    this.#askNow(token, "verify");
-    return Token.parse(token);
+    return new Token(call(() => this.#native.verify(textOf(credential))));
   }
 
   /** Whether some call with this scope, tier and classes could clear, to choose the tools to list. */
   offers(credential: Credential, action: Action): boolean {
-    return this.#askNow(textOf(credential), { offers: facts(action) }) === true;
+    return call((frame) => this.#native.offers(actionIn(frame, action, textOf(credential))));
   }
 
   /** Starts a sub-agent with the lead's subject, some of its tools, and the steps and budget that it has left. */
@@ -174,15 +182,16 @@ export class Verifier extends Opaque {
       throw invalid("invalid terms: a sub-agent names either its tools or its scopes");
     }
     const holder = lead instanceof Holder ? lead : Holder.of(lead);
-    const json = termsJson({ ...rest, scopes: list(tools ?? scopes, "tools") });
-    return new Holder(await callAsync(() => this.#native.subagent(holder.native, json)));
+    const granted = grant({ ...rest, scopes: list(tools ?? scopes, "tools") });
+    return new Holder(
+      await callAsync((frame) => this.#native.subagent(holder.native, frame.of(granted, "terms"))),
+    );
   }
 
   /** Each hop's counters, from the root down. It asks for no proof: see `admit`. */
   async usage(credential: Credential): Promise<HopUsage[]> {
-    return ((await this.#ask(textOf(credential), "usage")) as object[]).map(
-      fromLibrary,
-    ) as HopUsage[];
+    const usage = await callAsync(() => this.#native.usage(textOf(credential)));
+    return parse(usage).map(fromLibrary) as HopUsage[];
   }
 
   /**
@@ -190,7 +199,9 @@ export class Verifier extends Opaque {
    * the charge still stands. It asks for no proof: see `admit`.
    */
   async charge(credential: Credential, cost: Amount): Promise<void> {
-    await this.#ask(textOf(credential), { charge: amount(cost) ?? null });
+    await callAsync(() =>
+      this.#native.charge(textOf(credential), text(amount(cost), "cost"), this.#callback()),
+    );
   }
 
   /** Revokes the holder's own hop or one below it. An operator calls `Store.revoke` instead. */
@@ -200,7 +211,9 @@ export class Verifier extends Opaque {
     { proof }: { proof?: string } = {},
   ): Promise<void> {
     proof ??= isBoundHolder(credential) ? credential.proveRevocation(hop, this) : undefined;
-    await this.#ask(textOf(credential), { revoke: { hop, proof } });
+    await callAsync(() =>
+      this.#native.revoke(textOf(credential), text(hop, "hop"), proof, this.#callback()),
+    );
   }
 
   /** Issues a receipt for what a tool returned to an allowed call. Any lead above can check it. */
@@ -210,8 +223,13 @@ export class Verifier extends Opaque {
     returned: { result: unknown; outcome: ToolOutcome },
   ): string {
     const { result, outcome } = plain(returned, "result");
-    const receipt = { action: facts(action), result: toJson(result, "result"), outcome };
-    return this.#askNow(textOf(credential), { receipt }) as string;
+    return call((frame) =>
+      this.#native.receipt(
+        actionIn(frame, action, textOf(credential)),
+        frame.of(result, "result"),
+        frame.of(outcome, "outcome"),
+      ),
+    );
   }
 
   /** Checks a report for a lead that cannot derive the reporter's key. */
@@ -222,39 +240,24 @@ export class Verifier extends Opaque {
   }
 
   toJSON(): object {
-    return { audience: this.audience };
+    return { audience: addon.redact(this.audience) };
   }
 
-  async #authorizeAsync(credential: Credential, action: Action): Promise<Allowed> {
-    if (!this.#mayBlock && plain(action, "action").resolvePaths !== true)
-      return this.authorize(credential, action);
-    const token = textOf(credential);
-    await this.#ask(token, { action: this.#facts(credential, action) }, action);
-    return new Allowed(token);
+  #call(frame: Frame, credential: Credential, action: Action): Uint8Array {
+    return actionIn(frame, this.#proven(credential, action), textOf(credential));
   }
 
-  #facts(credential: Credential, action: Action): object {
-    const stated = facts(action);
-    const proves = action.proof === undefined && isBoundHolder(credential);
-    return proves ? { ...stated, proof: credential.prove(action, this) } : stated;
+  /** The action, with a proof if a holder can make the one that it lacks. */
+  #proven(credential: Credential, action: Action): Action {
+    if (!isBoundHolder(credential) || plain(action, "action").proof !== undefined) return action;
+    return { ...action, proof: credential.prove(action, this) };
   }
 
-  #askNow(token: string, request: unknown, action?: Action): unknown {
-    return call(() =>
-      this.#native.askNow(token, toJson(request, "action"), this.#callback(action)),
-    );
-  }
-
-  #ask(token: string, request: unknown, action?: Action): Promise<unknown> {
-    return callAsync(() =>
-      this.#native.ask(token, toJson(request, "action"), this.#callback(action)),
-    );
-  }
-
-  #callback(action: Action | undefined): Callback | undefined {
-    if (this.#shortcut !== undefined) return undefined;
-    return (question) => {
+  #callback(action?: Action): Callback | undefined {
+    if (!this.#hasHooks) return undefined;
+    return (json) => {
       try {
+        const question = parse(json);
         // A hook that gives a promise has not recorded anything yet.
         if ("record" in question) return !types.isPromise(this.#audit?.(question.record));
         const answer: unknown =

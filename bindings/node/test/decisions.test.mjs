@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { currentToken, Store, Verifier, withToken } from "subgrant";
+import { currentToken, Pending, Store, Verifier, withToken } from "subgrant";
 
 import { decisionOf, denied, folder, invalid, READ, world } from "./support.mjs";
 
@@ -45,37 +45,56 @@ test("an error in the permitted work is not taken for this call's denial", async
   await assert.rejects(verifier.decide(token, READ, then), denied("scope"));
 });
 
-test("the short way and the long way agree", async () => {
-  const { token, verifier } = world({ tier: 1, workspace: ["/w/app"] });
-  const lists = [
-    undefined,
-    [],
-    ["/w/app/x"],
-    [""],
-    [`/w/app/${"x".repeat(4000)}/../../y`],
-    ["/w/app/é"],
-    ["/w/app2"],
-    ["/w/app/../x"],
-    ["x"],
-    ["/w/app/\0"],
-    ["/w/app/x", "/etc"],
-  ];
-  const seen = new Set();
-  for (const text of [token.expose(), token.expose().replace("s", "ų"), "", "x".repeat(9000)]) {
-    for (const scope of ["Read", "read", "Read\0", ""]) {
-      for (const tier of [undefined, 0, 1, 2, 255]) {
-        for (const paths of lists) {
-          const short = await decisionOf(verifier, text, { scope, tier, paths });
-          assert.deepEqual(
-            short,
-            await decisionOf(verifier, text, { scope, tier, paths, dryRun: false }),
-          );
-          seen.add(short.reason);
-        }
-      }
+test("text of any length and alphabet reaches the verifier as it is", async () => {
+  const records = [];
+  const { token, verifier } = world({}, { audit: (record) => records.push(record.action) });
+  for (const length of [0, 1, 39, 40, 41, 5000, 16_384, 100_000]) {
+    for (const letter of ["x", "é", "λ", "😀", "\0"]) {
+      const text = "x".repeat(length) + letter;
+      const args = { text, [text]: [text, -1.5, 2 ** 53 - 1, -(2n ** 63n), true, null, {}] };
+      assert.deepEqual(Pending.of(token, { args, ...READ }).arguments, args);
+      assert.equal(verifier.authorize(token, { args, ...READ }).agent, "lead");
+      assert.equal(
+        (await decisionOf(verifier, token, { args, scope: `Read${letter}` })).reason,
+        "scope",
+      );
     }
   }
-  assert.deepEqual(seen, new Set([null, "scope", "tier", "workspace", "malformed"]));
+  assert.equal(records.length, 80);
+});
+
+test("half a surrogate pair, and arguments past the limit, are refused", () => {
+  const { token, verifier } = world({ scopes: ["*"] });
+  assert.throws(() => verifier.authorize(`${token.expose()}\ud800`, READ), denied("malformed"));
+  assert.throws(() => verifier.authorize(token, { scope: "\ud800" }), invalid(/Unicode/));
+  for (const text of ["\ud800", `${"x".repeat(99)}\udc00`, "x".repeat(2 ** 24)])
+    assert.throws(() => verifier.authorize(token, { ...READ, args: { text } }), denied("argument"));
+});
+
+test("a number has the digits that JSON would send", () => {
+  const { token } = world();
+  const id = (args) => Pending.of(token, { ...READ, args }).id;
+  const all = [0, -0, 1, -1, 0.1, 1e-7, 2 ** 53, 2 ** 60, -(2 ** 60), 1e30];
+  assert.equal(id({ all }), id(JSON.stringify({ all })));
+  assert.notEqual(id({ n: 2 ** 60 }), id({ n: 2n ** 60n }));
+});
+
+test("a decision in the middle of another changes nothing in it", () => {
+  const wide = world();
+  const interrupt = () => wide.verifier.authorize(wide.token, { scope: "Write" }) && true;
+  const { token, verifier } = world(
+    { scopes: ["Read"], custom: { ask: 1 } },
+    { custom: { ask: interrupt } },
+  );
+  const action = (scope) => ({
+    scope,
+    get tier() {
+      return interrupt() && 1;
+    },
+  });
+  assert.equal(verifier.authorize(token, action("Read")).hop, token.id);
+  assert.throws(() => verifier.authorize(token, action("Write")), denied("scope"));
+  assert.throws(() => wide.verifier.authorize(token, action("Write")), denied("unknown_key"));
 });
 
 test("a fact that would be dropped or bent is refused", () => {

@@ -23,7 +23,10 @@ test("a guard keeps its tool's shape", async () => {
     6,
   );
 
-  const fetch = guard(verifier, READ, async ({ url }, context) => [url, context()]);
+  const fetch = guard(verifier, { ...READ, context: true }, async ({ url }, context) => [
+    url,
+    context(),
+  ]);
   assert.ok(types.isAsyncFunction(fetch));
   assert.deepEqual(await withToken(token, () => fetch({ url: "u" }, () => "c")), ["u", "c"]);
 
@@ -174,9 +177,42 @@ test("a bound holder proves each guarded call", async () => {
 test("a tool never runs on arguments other than those checked", async () => {
   const { token, verifier } = world({ args: ["Read:n 1..5"] });
   const args = { n: 1 };
-  const result = withToken(token, () => guard(verifier, READ, async () => assert.fail())(args));
+  const later = guard(verifier, READ, async (own) => (await sleep(1), own.n));
+  const lazy = guard(verifier, READ, function* (own) {
+    yield own.n;
+  });
+  const [result, stream] = withToken(token, () => [later(args), lazy(args)]);
   args.n = 9;
-  await assert.rejects(result, invalid(/changed/));
+  assert.deepEqual([await result, ...stream], [1, 1]);
+
+  const echo = guard(verifier, READ, (own) => own);
+  let reads = 0;
+  const hidden = Object.assign(Object.create(null), { force: true });
+  for (const sly of [
+    {
+      get n() {
+        return reads++ ? 9 : 1;
+      },
+    },
+    new Proxy({ n: 1 }, { get: (_, name) => (name === "n" ? 1 : "anything") }),
+    Object.defineProperty({ n: 1, [Symbol.for("force")]: true }, "force", { value: true }),
+    Object.assign(Object.create(hidden), { n: 1 }),
+  ]) {
+    const got = withToken(token, () => echo(sly));
+    assert.deepEqual([got, got.force], [{ n: 1 }, undefined]);
+  }
+  const polluting = JSON.parse('{"n": 1, "__proto__": {"force": true}}');
+  const got = withToken(token, () => echo(polluting));
+  assert.deepEqual([Object.keys(got), got.force], [["n", "__proto__"], undefined]);
+  const rich = { n: 1, on: new Date(0), at: new URL("https://a.test/"), all: [[2n]] };
+  assert.deepEqual(
+    withToken(token, () => echo(rich)),
+    rich,
+  );
+  assert.throws(
+    () => guard(verifier, { ...READ, params: ["n", "n"] }, () => {}),
+    invalid(/repeated/),
+  );
   assert.throws(() => guard(verifier, READ, (n) => n)(1), invalid(/params/));
   assert.throws(() => guard(verifier, { ...READ, path: ["p"] }, () => {}), invalid(/takes only/));
   assert.throws(() => guard(verifier, { ...READ, paths: "path" }, () => {}), invalid(/array/));
@@ -192,4 +228,71 @@ test("a call with more arguments than `params` names is refused", async () => {
     assert.throws(() => read("/w/ok", "/other/x"), invalid(/more arguments/));
     await assert.rejects(readLater("/w/ok", "/other/x"), invalid(/more arguments/));
   });
+});
+
+test("without `params`, a later argument is refused unless it is the declared context", async () => {
+  const { token, verifier } = world({ workspace: ["/w"] });
+  const options = { ...READ, paths: ["from"] };
+  const context = new Map();
+  await withToken(token, async () => {
+    const args = { from: "/w/a" };
+    assert.throws(() => guard(verifier, options, assert.fail)(args, "/etc"), invalid(/more arg/));
+    await assert.rejects(
+      guard(verifier, options, async () => {})(args, "/etc"),
+      invalid(/more arg/),
+    );
+    const handler = guard(verifier, { ...options, context: true }, (_, extra) => extra);
+    assert.equal(handler(args, context), context);
+    assert.throws(() => handler(args, context, "/etc"), invalid(/more arg/));
+  });
+});
+
+test("an argument under a directory cannot reach Subgrant's own files either", () => {
+  const { token, verifier } = world({ args: ["Read:file under /"] });
+  const read = (file) => withToken(token, () => guard(verifier, READ, () => "read")({ file }));
+  assert.equal(read(folder()), "read");
+  assert.throws(() => read(join(process.env.SUBGRANT_HOME, "keyring.json")), denied("workspace"));
+});
+
+test("a call that is denied anyway learns nothing about its path", () => {
+  const { token, verifier } = world();
+  const run = guard(verifier, { scope: "Bash", paths: ["path"] }, assert.fail);
+  assert.throws(
+    () => withToken(token, () => run({ path: process.env.SUBGRANT_HOME })),
+    denied("scope"),
+  );
+});
+
+test("a guard gives receipts for what its tool returned", async () => {
+  const { token, verifier } = world();
+  const lead = Holder.of(token);
+  const worker = lead.spawn({ agent: "worker", scopes: ["Read"] });
+  function count(args) {
+    if (args.of.length === 0) throw new RangeError("nothing to count");
+    return args.of[0] === "map" ? new Map() : args.of.splice(0).length;
+  }
+  for (const tool of [count, async (args) => count(args), (args) => sleep(1, args).then(count)]) {
+    const receipts = [];
+    const guarded = guard(verifier, { ...READ, tool: "count" }, tool);
+    const write = guard(verifier, { scope: "Write" }, tool);
+    await withToken(
+      worker,
+      async () => {
+        assert.equal(await guarded({ of: ["a", "b"] }), 2);
+        await assert.rejects(async () => guarded({ of: [] }), RangeError);
+        assert.ok((await guarded({ of: ["map"] })) instanceof Map);
+        await assert.rejects(async () => write({ of: ["a"] }), denied("scope"));
+      },
+      { receipts },
+    );
+    const text = worker.report({ task: "t", payload: null, receipts });
+    const report = lead.verifyReport(text, { hop: worker.token.id, task: "t" });
+    assert.deepEqual(
+      report.receipts.map(({ outcome }) => outcome),
+      ["success", "error"],
+    );
+    const call = { scope: "count", args: { of: ["a", "b"] } };
+    report.confirm(call, 2);
+    assert.throws(() => report.confirm(call, 3), { code: "unconfirmed" });
+  }
 });

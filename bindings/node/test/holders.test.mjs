@@ -92,6 +92,11 @@ test("a lead believes a report only as far as its receipts go", () => {
   assert.throws(() => lead.verifyReport(text, { ...expected, hop: sibling.token.id }), {
     code: "other_hop",
   });
+  assert.throws(
+    () => lead.verifyReport(text, { ...expected, shape: z.number().parse }),
+    (error) =>
+      error.name === "ReportError" && error.code === "shape" && error.cause instanceof z.ZodError,
+  );
   assert.throws(() => lead.verifyReport(text, { ...expected, task: "deploy" }), {
     code: "other_task",
   });

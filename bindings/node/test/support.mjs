@@ -77,8 +77,8 @@ export async function redis(t) {
     `${port}`,
     "--requirepass",
     "hunter2",
-    "--save",
-    "",
+    "--appendonly",
+    "yes",
   ];
   const server = spawn("redis-server", args, { cwd: folder(), timeout: 120_000 });
   t.after(() => server.kill("SIGKILL"));

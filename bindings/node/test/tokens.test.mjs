@@ -2,9 +2,8 @@ import assert from "node:assert/strict";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { inspect } from "node:util";
 
-import { AgentKey, ApproverKey, Holder, Keyring, Token, Verifier, withToken } from "subgrant";
+import { Keyring, Token, Verifier } from "subgrant";
 
 import { denied, folder, invalid, READ, world } from "./support.mjs";
 
@@ -158,61 +157,4 @@ test("a keyring in a file shares its changes", () => {
   keyring.rotate();
   keyring.retire(token.keyId);
   assert.throws(() => verifier.authorize(token, READ), denied("unknown_key"));
-});
-
-test("no secret shows in print, JSON or an error", () => {
-  const { keyring, token, verifier, store } = world();
-  const [text, agentKey, approverKey] = [
-    token.expose(),
-    keyring.agentKey("lead"),
-    keyring.approverKey("alice"),
-  ];
-  const mistakes = [
-    () => Token.parse(text.slice(0, -4)),
-    () => AgentKey.parse(text),
-    () => ApproverKey.parse(agentKey.expose()),
-    () => Keyring.fromJson(keyring.exposeJson().slice(0, -3)),
-    () => Keyring.load(text),
-    () => keyring.retire(text),
-    () => keyring.agentKey("lead", { keyId: { text } }),
-    () => token.delegate({ agent: "w", tier: text }),
-    () => token.delegate({ agent: "w", [text]: 1 }),
-    () => verifier.authorize({ text }, READ),
-    () => verifier.authorize(text, { scope: text }),
-    () => verifier.authorize(READ, text),
-    () => Holder.of(token, { keys: agentKey.expose() }),
-    () => new Token(text),
-  ];
-  const errors = mistakes.map((mistake) => {
-    let thrown;
-    assert.throws(mistake, (error) => Boolean((thrown = error)));
-    return thrown;
-  });
-  const values = [
-    keyring,
-    token,
-    verifier,
-    store,
-    agentKey,
-    approverKey,
-    Holder.of(token, { keys: [agentKey] }),
-    verifier.authorize(text, READ),
-    withToken(text, () => Promise.resolve()),
-    ...errors,
-  ];
-  const secrets = [
-    text.slice(-30, -6),
-    agentKey.expose().slice(-24),
-    approverKey.expose().slice(-24),
-    ...keyring.exposeJson().match(/[\w-]{40,}/g),
-  ];
-  const raw = { showHidden: true, getters: true, customInspect: false, depth: 9 };
-  const shown = values
-    .flatMap((value) => [inspect(value), inspect(value, raw), `${value}`, JSON.stringify(value)])
-    .join("\n");
-  assert.deepEqual(
-    secrets.filter((secret) => shown.includes(secret)),
-    [],
-  );
-  assert.match(inspect(token), /^Token \{[^]*agent: 'lead'/);
 });

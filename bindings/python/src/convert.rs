@@ -1,5 +1,7 @@
 //! Reads Python's values strictly. An error names the argument and its type, never its value.
 
+use std::ops::Deref;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
@@ -32,6 +34,16 @@ pub fn each_keyword(
     })
 }
 
+/// A module of Python's, imported once.
+macro_rules! module {
+    ($py:expr, $name:literal) => {{
+        static MODULE: pyo3::sync::PyOnceLock<Py<PyModule>> = pyo3::sync::PyOnceLock::new();
+        let module = MODULE.get_or_try_init($py, || $py.import($name).map(Bound::unbind));
+        module.map(|module| module.bind($py))
+    }};
+}
+pub(crate) use module;
+
 /// The class that makes `decimal.Decimal`s.
 pub fn decimal(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
     static DECIMAL: PyOnceLock<Py<PyType>> = PyOnceLock::new();
@@ -49,9 +61,8 @@ impl<'a, 'py> Argument<'a, 'py> {
     }
 
     pub fn text(self) -> Result<&'a str> {
-        let text = self.value.cast::<PyString>().map_err(|_| self.is_not("a str"))?;
-        // Python's own error would carry the whole string, which may be a secret.
-        text.to_str().map_err(|_| self.invalid("is not valid Unicode"))
+        let text = self.value.cast::<PyString>().ok().and_then(|text| text.to_str().ok());
+        text.ok_or_else(|| self.is_not_text())
     }
 
     pub fn string(self) -> Result<String> {
@@ -131,15 +142,17 @@ impl<'a, 'py> Argument<'a, 'py> {
     }
 
     /// The entries of a mapping whose keys are strings.
-    pub fn entries<T>(
+    pub fn entries<K: From<String>, T>(
         self,
         read: impl Fn(Argument<'_, 'py>) -> Result<T>,
-    ) -> Result<Vec<(String, T)>> {
+    ) -> Result<Vec<(K, T)>> {
         let mapping = self.value.cast::<PyMapping>().map_err(|_| self.is_not("a dict"))?;
-        let entries = mapping.items()?.into_iter().map(|entry| {
-            let (key, value): (Bound<'py, PyAny>, Bound<'py, PyAny>) = entry.extract()?;
+        // A copy, since `read` may run Python, which may change the mapping.
+        let copy = PyDict::new(mapping.py());
+        copy.update(mapping)?;
+        let entries = copy.into_iter().map(|(key, value)| {
             let key = Argument::new("a key of a dict", &key).text()?;
-            Ok((key.to_owned(), read(Argument::new(key, &value))?))
+            Ok((key.to_owned().into(), read(Argument::new(key, &value))?))
         });
         entries.collect()
     }
@@ -155,6 +168,16 @@ impl<'a, 'py> Argument<'a, 'py> {
         PyTypeError::new_err(format!("{} must be {expected}; got {found}", quote(self.name))).into()
     }
 
+    /// Python's own error would carry the whole string, which may be a secret.
+    #[cold]
+    fn is_not_text(self) -> Error {
+        if self.value.is_instance_of::<PyString>() {
+            self.invalid("is not valid Unicode")
+        } else {
+            self.is_not("a str")
+        }
+    }
+
     #[cold]
     pub fn invalid(self, why: &str) -> Error {
         invalid("value", format!("{} {why}", quote(self.name)))
@@ -167,13 +190,44 @@ impl<'a, 'py> Argument<'a, 'py> {
     }
 }
 
-/// Text from Python, which may be a secret.
-pub struct Text(pub String);
+/// Text for a message, without any credential in it.
+#[pyfunction]
+#[pyo3(name = "_quote")]
+pub fn quoted(text: Text) -> String {
+    quote(&text)
+}
 
-impl FromPyObject<'_, '_> for Text {
+/// A `str` parameter. Unlike a `&str`, it fails without showing the text, which may be a secret.
+#[derive(Clone, Copy)]
+pub struct Text<'a>(pub &'a str);
+
+impl<'a> FromPyObject<'a, '_> for Text<'a> {
+    type Error = Error;
+
+    fn extract(value: Borrowed<'a, '_, PyAny>) -> Result<Self> {
+        value.extract().map(Self).map_err(|_| Argument::new("the argument", &value).is_not_text())
+    }
+}
+
+impl Deref for Text<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        self.0
+    }
+}
+
+/// A parameter that names a file. Like [`Text`], it fails without showing the name.
+pub struct File(pub PathBuf);
+
+impl FromPyObject<'_, '_> for File {
     type Error = Error;
 
     fn extract(value: Borrowed<'_, '_, PyAny>) -> Result<Self> {
-        Argument::new("the argument", &value).string().map(Self)
+        let argument = Argument::new("path", &value);
+        value
+            .extract()
+            .map(Self)
+            .map_err(|_| argument.is_not("a str or a Path that can name a file"))
     }
 }

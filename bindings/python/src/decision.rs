@@ -29,7 +29,7 @@ impl Decision {
 
     #[getter]
     fn depth(&self) -> Option<usize> {
-        self.view().depth
+        self.0.as_ref().map_or_else(Denial::depth, |allowed| Some(allowed.depth()))
     }
 
     #[getter]
@@ -38,8 +38,8 @@ impl Decision {
     }
 
     #[getter]
-    fn agent(&self) -> Option<String> {
-        self.view().agent
+    fn agent(&self) -> Option<&str> {
+        self.0.as_ref().map_or_else(Denial::agent, |allowed| Some(allowed.agent()))
     }
 
     #[getter]

@@ -5,6 +5,8 @@ use pyo3::prelude::*;
 use subgrant::store::StoreError;
 use subgrant::{DecisionJson, Denial, ReportError, Status};
 
+use crate::convert::module;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Whatever can fail. It needs no interpreter until it is raised.
@@ -57,7 +59,7 @@ fn denied(denial: &Denial) -> PyErr {
 
 fn exception(class: &str, arguments: impl for<'py> PyCallArgs<'py>) -> PyErr {
     Python::attach(|py| {
-        py.import("subgrant._errors")
+        module!(py, "subgrant._errors")
             .and_then(|errors| errors.call_method1(class, arguments))
             .map_or_else(|error| error, PyErr::from_value)
     })

@@ -1,42 +1,25 @@
 //! The keyword arguments of `mint`, `delegate`, `spawn` and `subagent`.
 
-use subgrant::{Caveats, Custom, Grant};
-use subgrant_host::Paths;
+use subgrant::{Custom, Grant};
+use subgrant_bindings::Terms;
 
 use crate::convert::{Argument, Keywords, each_keyword};
 use crate::error::Result;
 use crate::json;
 
-/// The grant that `terms` describe, with its directories resolved as the command line does.
-pub fn read(agent: &str, terms: Option<&Keywords<'_>>) -> Result<Grant> {
-    let mut caveats = Caveats::default();
-    let (mut purpose, mut ttl, mut issued, mut clamp) = (None, None, None, false);
-    each_keyword(terms, |term| {
-        match term.name {
-            "purpose" => purpose = term.optional(Argument::string)?,
-            "ttl" => ttl = term.optional(Argument::duration)?,
-            "issued_at" => issued = term.optional(Argument::instant)?,
-            "clamp" => clamp = term.flag()?,
-            _ => read_caveat(term, &mut caveats)?,
-        }
-        Ok(())
-    })?;
-    if caveats.workspace.is_some() || !caveats.exclude.is_empty() || !caveats.args.is_empty() {
-        Paths::of_this_process().resolve_directories(&mut caveats)?;
-    }
-
-    let mut grant = Grant::with_caveats(agent, caveats).optional_ttl(ttl);
-    if let Some(purpose) = purpose {
-        grant = grant.purpose(purpose);
-    }
-    if let Some(issued) = issued {
-        grant = grant.issued_at(issued);
-    }
-    Ok(if clamp { grant.clamp() } else { grant })
+pub fn read(agent: &str, keywords: Option<&Keywords<'_>>) -> Result<Grant> {
+    let mut terms = Terms::default();
+    each_keyword(keywords, |term| read_term(term, &mut terms))?;
+    Ok(terms.grant(agent)?)
 }
 
-fn read_caveat(term: Argument<'_, '_>, caveats: &mut Caveats) -> Result<()> {
+fn read_term(term: Argument<'_, '_>, terms: &mut Terms) -> Result<()> {
+    let caveats = &mut terms.caveats;
     match term.name {
+        "purpose" => terms.purpose = term.optional(Argument::string)?,
+        "ttl" => terms.ttl = term.optional(Argument::duration)?,
+        "issued_at" => terms.issued_at = term.optional(Argument::instant)?,
+        "clamp" => terms.clamp = term.flag()?,
         "scopes" => caveats.scopes = term.optional(Argument::strings)?,
         "tier" => caveats.tier = term.optional(Argument::count)?,
         "not_before" => caveats.not_before = term.optional(Argument::instant)?,
@@ -54,7 +37,7 @@ fn read_caveat(term: Argument<'_, '_>, caveats: &mut Caveats) -> Result<()> {
         "approve" => caveats.approve = term.strings()?,
         "bound" => caveats.bound = term.flag()?,
         "custom" => {
-            let entries = term.entries(json::read)?.into_iter();
+            let entries = term.entries::<String, _>(json::read)?.into_iter();
             caveats.custom = entries.map(|(name, value)| Custom::new(name, value)).collect();
         }
         _ => return Err(term.unexpected()),

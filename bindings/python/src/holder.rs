@@ -2,14 +2,13 @@
 
 use pyo3::prelude::*;
 
-use crate::action::Facts;
 use crate::convert::{Argument, Keywords, Text};
 use crate::credential::Credential;
 use crate::error::Result;
 use crate::keys::AgentKey;
 use crate::messages::Report;
 use crate::token::{Token, describe};
-use crate::{grant, json};
+use crate::{action, grant, json};
 
 /// Holds a token, bearer or bound, and delegates, proves and reports with it.
 #[pyclass(frozen, module = "subgrant")]
@@ -29,47 +28,54 @@ impl Holder {
         Token(self.0.token().clone())
     }
 
-    fn agent_key(&self, name: &str) -> Result<AgentKey> {
-        Ok(AgentKey(self.0.agent_key(name)?))
+    fn agent_key(&self, name: Text) -> Result<AgentKey> {
+        Ok(AgentKey(self.0.agent_key(&name)?))
     }
 
     #[pyo3(signature = (*, agent, **terms))]
-    fn delegate(&self, agent: &str, terms: Option<&Keywords<'_>>) -> Result<Token> {
-        Ok(Token(self.0.delegate(grant::read(agent, terms)?)?))
+    fn delegate(&self, agent: Text, terms: Option<&Keywords<'_>>) -> Result<Token> {
+        Ok(Token(self.0.delegate(grant::read(&agent, terms)?)?))
     }
 
     #[pyo3(signature = (*, agent, **terms))]
-    fn spawn(&self, agent: &str, terms: Option<&Keywords<'_>>) -> Result<Self> {
-        Ok(Self(self.0.spawn(grant::read(agent, terms)?)?))
+    fn spawn(&self, agent: Text, terms: Option<&Keywords<'_>>) -> Result<Self> {
+        Ok(Self(self.0.spawn(grant::read(&agent, terms)?)?))
     }
 
-    #[pyo3(signature = (scope, *, audience = "", **facts))]
-    fn prove(&self, scope: &str, audience: &str, facts: Option<&Keywords<'_>>) -> Result<String> {
-        Ok(self.0.prove(audience, &Facts::read(facts)?.action(scope))?)
+    #[pyo3(signature = (scope, *, audience = Text(""), **facts))]
+    fn prove(&self, scope: Text, audience: Text, facts: Option<&Keywords<'_>>) -> Result<String> {
+        Ok(self.0.prove(&audience, &action::read(facts)?.action(&scope))?)
     }
 
-    #[pyo3(signature = (hop, *, audience = ""))]
-    fn prove_revocation(&self, hop: Text, audience: &str) -> Result<String> {
-        Ok(self.0.prove_revocation(audience, &hop.0.parse()?)?)
+    #[pyo3(signature = (hop, *, audience = Text("")))]
+    fn prove_revocation(&self, hop: Text, audience: Text) -> Result<String> {
+        Ok(self.0.prove_revocation(&audience, &hop.parse()?)?)
     }
 
     #[pyo3(signature = (payload, *, task, receipts = None))]
     fn report(
         &self,
         payload: &Bound<'_, PyAny>,
-        task: &str,
+        task: Text,
         receipts: Option<&Bound<'_, PyAny>>,
     ) -> Result<String> {
         let payload = json::read(Argument::new("payload", payload))?;
         let receipts =
             receipts.map(|list| Argument::new("receipts", list).strings()).transpose()?;
         let receipts: Vec<&str> = receipts.iter().flatten().map(String::as_str).collect();
-        Ok(self.0.report(task, &payload, &receipts)?)
+        Ok(self.0.report(&task, &payload, &receipts)?)
     }
 
-    #[pyo3(signature = (report, *, hop, task))]
-    fn verify_report(&self, report: Text, hop: Text, task: &str) -> Result<Report> {
-        Ok(Report(self.0.verify_report(&report.0, &hop.0.parse()?, task)?))
+    #[pyo3(signature = (report, *, hop, task, shape = None))]
+    fn verify_report(
+        &self,
+        py: Python<'_>,
+        report: Text,
+        hop: Text,
+        task: Text,
+        shape: Option<&Bound<'_, PyAny>>,
+    ) -> Result<Report> {
+        Report::new(py, self.0.verify_report(&report, &hop.parse()?, &task)?, shape)
     }
 
     fn __deepcopy__<'py>(this: Bound<'py, Self>, _memo: &Bound<'py, PyAny>) -> Bound<'py, Self> {

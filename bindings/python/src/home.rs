@@ -1,10 +1,10 @@
 //! The folder that the command line uses.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use pyo3::prelude::*;
 
-use crate::convert::Keywords;
+use crate::convert::{File, Keywords};
 use crate::error::Result;
 use crate::keys::Keyring;
 use crate::setup::Setup;
@@ -19,9 +19,11 @@ pub struct Home(subgrant_host::Home);
 impl Home {
     #[new]
     #[pyo3(signature = (path = None))]
-    fn new(path: Option<PathBuf>) -> Result<Self> {
+    fn new(path: Option<File>) -> Result<Self> {
         Ok(Self(match path {
-            Some(path) => subgrant_host::Home::at(std::path::absolute(path).map_err(PyErr::from)?),
+            Some(File(path)) => {
+                subgrant_host::Home::at(std::path::absolute(path).map_err(PyErr::from)?)
+            }
             None => subgrant_host::Home::from_env()?,
         }))
     }
@@ -32,7 +34,7 @@ impl Home {
     }
 
     fn keyring(&self, py: Python<'_>) -> Result<Keyring> {
-        Keyring::load(py, self.0.keyring_file().path().into(), true)
+        Keyring::load(py, File(self.0.keyring_file().path().into()), true)
     }
 
     fn store(&self, py: Python<'_>) -> Result<Store> {
@@ -41,7 +43,7 @@ impl Home {
 
     #[pyo3(signature = (**options))]
     fn verifier(&self, py: Python<'_>, options: Option<&Keywords<'_>>) -> Result<Verifier> {
-        let setup = Setup::new(&self.keyring(py)?, Some(&self.store(py)?));
+        let setup = Setup::new(&self.keyring(py)?, Some(&self.store(py)?))?;
         setup.at_home(&self.0)?.with_options(options).map(Verifier)
     }
 }

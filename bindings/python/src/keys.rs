@@ -1,13 +1,10 @@
 //! The keyring, and the keys of agents and approvers.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
 use pyo3::prelude::*;
 use subgrant::text::quote;
-use subgrant_host::{FollowedKeyring, KeyringFile};
+use subgrant_bindings::Keys;
 
-use crate::convert::{Keywords, Text};
+use crate::convert::{File, Keywords, Text};
 use crate::error::Result;
 use crate::messages::Pending;
 use crate::token::Token;
@@ -15,35 +12,24 @@ use crate::{grant, json};
 
 /// The root keys. Issuers and verifiers hold them; agents never do.
 #[pyclass(frozen, module = "subgrant")]
-#[derive(Clone)]
-pub struct Keyring {
-    pub keys: subgrant::Keyring,
-    saved: Option<Arc<FollowedKeyring>>,
-}
+pub struct Keyring(pub Keys);
 
 #[pymethods]
 impl Keyring {
     #[staticmethod]
     fn generate() -> Result<Self> {
-        Ok(Self { keys: subgrant::Keyring::generate()?, saved: None })
+        Ok(Self(subgrant::Keyring::generate()?.into()))
     }
 
     #[staticmethod]
     fn from_json(text: Text) -> Result<Self> {
-        Ok(Self { keys: subgrant::Keyring::from_json(&text.0)?, saved: None })
+        Ok(Self(subgrant::Keyring::from_json(&text)?.into()))
     }
 
     #[staticmethod]
     #[pyo3(signature = (path, *, create = false))]
-    pub fn load(py: Python<'_>, path: PathBuf, create: bool) -> Result<Self> {
-        let file = KeyringFile::at(std::path::absolute(path).map_err(PyErr::from)?);
-        py.detach(|| {
-            if create {
-                file.load_or_create()?;
-            }
-            let followed = file.follow()?;
-            Ok(Self { keys: followed.keyring().clone(), saved: Some(Arc::new(followed)) })
-        })
+    pub fn load(py: Python<'_>, path: File, create: bool) -> Result<Self> {
+        Ok(Self(py.detach(|| Keys::load(&path.0, create))?))
     }
 
     fn expose_json(&self, py: Python<'_>) -> Result<String> {
@@ -54,19 +40,19 @@ impl Keyring {
     fn mint(
         &self,
         py: Python<'_>,
-        subject: &str,
-        agent: &str,
+        subject: Text,
+        agent: Text,
         terms: Option<&Keywords<'_>>,
     ) -> Result<Token> {
-        Ok(Token(self.current(py)?.mint(subject, grant::read(agent, terms)?.for_root()?)?))
+        Ok(Token(self.current(py)?.mint(&subject, grant::read(&agent, terms)?.for_root()?)?))
     }
 
     fn rotate(&self, py: Python<'_>) -> Result<String> {
-        Ok(self.change(py, subgrant::Keyring::rotate)?.to_string())
+        Ok(py.detach(|| self.0.change(subgrant::Keyring::rotate))?.to_string())
     }
 
     fn retire(&self, py: Python<'_>, key_id: Text) -> Result<()> {
-        self.change(py, |keys| keys.retire(key_id.0.parse()?))
+        Ok(py.detach(|| self.0.change(|keys| keys.retire(key_id.parse()?)))?)
     }
 
     fn keys<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
@@ -74,11 +60,11 @@ impl Keyring {
     }
 
     #[pyo3(signature = (name, *, key_id = None))]
-    fn agent_key(&self, py: Python<'_>, name: &str, key_id: Option<Text>) -> Result<AgentKey> {
+    fn agent_key(&self, py: Python<'_>, name: Text, key_id: Option<Text>) -> Result<AgentKey> {
         let keys = self.current(py)?;
         Ok(AgentKey(match key_id {
-            Some(id) => keys.agent_key_under(id.0.parse()?, name)?,
-            None => keys.agent_key(name)?,
+            Some(id) => keys.agent_key_under(id.parse()?, &name)?,
+            None => keys.agent_key(&name)?,
         }))
     }
 
@@ -86,49 +72,29 @@ impl Keyring {
     fn approver_key(
         &self,
         py: Python<'_>,
-        name: &str,
+        name: Text,
         key_id: Option<Text>,
     ) -> Result<ApproverKey> {
         let keys = self.current(py)?;
         Ok(ApproverKey(match key_id {
-            Some(id) => keys.approver_key_under(id.0.parse()?, name)?,
-            None => keys.approver_key(name)?,
+            Some(id) => keys.approver_key_under(id.parse()?, &name)?,
+            None => keys.approver_key(&name)?,
         }))
     }
 
     fn __repr__(&self) -> String {
-        let ids: Vec<String> = self.keys.list().iter().map(|key| key.id.to_string()).collect();
+        let keys = self.0.current().map(subgrant::Keyring::list).unwrap_or_default();
+        let ids: Vec<String> = keys.iter().map(|key| key.id.to_string()).collect();
         format!("<Keyring of {}>", ids.join(", "))
     }
 }
 
 impl Keyring {
-    pub fn path(&self) -> Option<&Path> {
-        self.saved.as_ref().map(|saved| saved.file().path())
-    }
-
-    /// Takes up a rotation or retirement that another process has saved.
-    pub fn refresh(&self) -> Result<()> {
-        if let Some(saved) = &self.saved {
-            saved.refresh()?;
-        }
-        Ok(())
-    }
-
-    fn current(&self, py: Python<'_>) -> Result<&subgrant::Keyring> {
-        if self.saved.is_some() {
-            py.detach(|| self.refresh())?;
-        }
-        Ok(&self.keys)
-    }
-
-    fn change<T: Send>(
-        &self,
-        py: Python<'_>,
-        change: impl FnOnce(&subgrant::Keyring) -> std::result::Result<T, subgrant::Error> + Send,
-    ) -> Result<T> {
-        let Some(saved) = &self.saved else { return Ok(change(&self.keys)?) };
-        py.detach(|| Ok(saved.file().update(change)?))
+    pub fn current(&self, py: Python<'_>) -> Result<&subgrant::Keyring> {
+        Ok(match self.0.path() {
+            Some(_) => py.detach(|| self.0.current())?,
+            None => self.0.current()?,
+        })
     }
 }
 
@@ -142,7 +108,7 @@ macro_rules! named_key {
         impl $class {
             #[new]
             fn new(text: Text) -> Result<Self> {
-                Ok(Self(text.0.parse()?))
+                Ok(Self(text.parse()?))
             }
 
             fn expose(&self) -> String {
@@ -172,8 +138,8 @@ macro_rules! named_key {
 named_key! {
     /// Makes a bound token usable by the agent that it names, and derives its workers' keys.
     AgentKey {
-        fn derive(&self, name: &str) -> Result<Self> {
-            Ok(Self(self.0.derive(name)?))
+        fn derive(&self, name: Text) -> Result<Self> {
+            Ok(Self(self.0.derive(&name)?))
         }
     }
 }

@@ -21,9 +21,11 @@ mod verifier;
 mod _native {
     #[pymodule_export]
     use crate::{
+        convert::quoted,
         decision::Decision,
         holder::Holder,
         home::Home,
+        json::deepcopy,
         keys::{AgentKey, ApproverKey, Keyring},
         messages::{Pending, Report},
         store::Store,

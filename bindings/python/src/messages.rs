@@ -2,15 +2,17 @@
 
 use std::time::SystemTime;
 
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use serde_json::Value;
+use subgrant::ReportError;
 use subgrant::text::{printable, quote};
+use subgrant_bindings::Facts;
 
-use crate::action::Facts;
-use crate::convert::{Keywords, Text, decimal, each_keyword};
+use crate::convert::{Argument, Keywords, Text, decimal, each_keyword};
 use crate::credential::Credential;
-use crate::error::{Result, invalid};
-use crate::json;
+use crate::error::{Error, Result, invalid};
+use crate::{action, json};
 
 /// One action that waits for its subject. An approval signs exactly what this shows.
 #[pyclass(frozen, module = "subgrant")]
@@ -19,20 +21,20 @@ pub struct Pending(pub subgrant::Pending);
 #[pymethods]
 impl Pending {
     #[staticmethod]
-    #[pyo3(signature = (token, scope, *, audience = "", **facts))]
+    #[pyo3(signature = (token, scope, *, audience = Text(""), **facts))]
     fn of(
         token: &Bound<'_, PyAny>,
-        scope: &str,
-        audience: &str,
+        scope: Text,
+        audience: Text,
         facts: Option<&Keywords<'_>>,
     ) -> Result<Self> {
         let token = Credential::read(token)?.text().parse()?;
-        Ok(Self(subgrant::Pending::of(&token, audience, &Facts::read(facts)?.action(scope))))
+        Ok(Self(subgrant::Pending::of(&token, &audience, &action::read(facts)?.action(&scope))))
     }
 
     #[staticmethod]
     fn from_json(text: Text) -> Result<Self> {
-        let pending = serde_json::from_value(subgrant::json::parse(&text.0)?);
+        let pending = serde_json::from_value(subgrant::json::parse(&text)?);
         pending.map(Self).map_err(|error| invalid("request", printable(&error.to_string())))
     }
 
@@ -110,9 +112,34 @@ impl Pending {
     }
 }
 
-/// A report that the expected hop signed for the expected task.
+/// A report that the expected hop signed for the expected &task, and its payload for Python.
 #[pyclass(frozen, module = "subgrant")]
-pub struct Report(pub subgrant::Report<Value>);
+pub struct Report(subgrant::Report<Value>, Py<PyAny>);
+
+impl Report {
+    pub fn new(
+        py: Python<'_>,
+        mut report: subgrant::Report<Value>,
+        shape: Option<&Bound<'_, PyAny>>,
+    ) -> Result<Self> {
+        let mut payload = json::write(py, &report.payload.take())?;
+        if let Some(shape) = shape {
+            let shape = Argument::new("shape", shape).callable()?;
+            payload = shape.into_bound(py).call1((payload,)).map_err(|cause| misfit(py, cause))?;
+        }
+        Ok(Self(report, payload.unbind()))
+    }
+}
+
+/// The message repeats none of the worker's words, which the lead has not agreed to read.
+fn misfit(py: Python<'_>, cause: PyErr) -> PyErr {
+    if !cause.is_instance_of::<PyException>(py) {
+        return cause;
+    }
+    let error = PyErr::from(Error::Report(ReportError::Shape("`shape` refused it".into())));
+    error.set_cause(py, Some(cause));
+    error
+}
 
 #[pymethods]
 impl Report {
@@ -137,8 +164,8 @@ impl Report {
     }
 
     #[getter]
-    fn payload<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
-        json::write(py, &self.0.payload)
+    fn payload(&self) -> &Py<PyAny> {
+        &self.1
     }
 
     #[getter]
@@ -150,16 +177,16 @@ impl Report {
     fn confirm<'py>(
         &self,
         py: Python<'py>,
-        scope: &str,
+        scope: Text,
         claim: Option<&Keywords<'_>>,
     ) -> Result<Bound<'py, PyAny>> {
         // `result=None` claims a null, which is not the same as claiming nothing.
         let (mut facts, mut result) = (Facts::default(), None);
         each_keyword(claim, |part| match part.name {
             "result" => json::read(part).map(|value| result = Some(value)),
-            _ => facts.set(part),
+            _ => action::read_fact(part, &mut facts),
         })?;
-        json::record(py, "Receipt", self.0.confirm(&facts.action(scope), result.as_ref())?)
+        json::record(py, "Receipt", self.0.confirm(&facts.action(&scope), result.as_ref())?)
     }
 
     fn __repr__(&self) -> String {

@@ -8,7 +8,8 @@ use pyo3::prelude::*;
 use serde_json::Value;
 use subgrant::audit::Record;
 use subgrant::{Action, Verifier};
-use subgrant_host::{AuditLog, Home, Paths};
+use subgrant_bindings::{Keys, OwnFiles};
+use subgrant_host::{AuditLog, Home};
 
 use crate::convert::{Argument, Keywords, each_keyword};
 use crate::error::Result;
@@ -19,25 +20,26 @@ use crate::store::Store;
 /// A verifier, with what must happen around each call to it.
 pub struct Setup {
     verifier: Verifier,
-    keyring: Keyring,
+    keys: Keys,
     clock: Option<Py<PyAny>>,
     log: Option<PathBuf>,
-    /// What no guarded tool may touch.
-    own_files: Vec<PathBuf>,
+    has_hooks: bool,
+    pub own_files: OwnFiles,
 }
 
 impl Setup {
-    pub fn new(keyring: &Keyring, store: Option<&Store>) -> Self {
+    pub fn new(keyring: &Keyring, store: Option<&Store>) -> Result<Self> {
         let verifier = match store {
-            Some(store) => Verifier::new(&keyring.keys, store.0.clone()),
-            None => Verifier::stateless(&keyring.keys),
+            Some(store) => Verifier::new(keyring.0.current()?, store.0.clone()),
+            None => Verifier::stateless(keyring.0.current()?),
         };
-        let own_files = keyring.path().map(Path::to_owned).into_iter().collect();
-        Self { verifier, keyring: keyring.clone(), clock: None, log: None, own_files }
+        let own_files = OwnFiles(keyring.0.path().map(Path::to_owned).into_iter().collect());
+        let keys = keyring.0.clone();
+        Ok(Self { verifier, keys, clock: None, log: None, has_hooks: false, own_files })
     }
 
     pub fn at_home(mut self, home: &Home) -> Result<Self> {
-        self.own_files.push(std::path::absolute(home.path()).map_err(PyErr::from)?);
+        self.own_files.0.push(std::path::absolute(home.path()).map_err(PyErr::from)?);
         Ok(Self { log: Some(home.audit_path()), ..self })
     }
 
@@ -49,7 +51,7 @@ impl Setup {
                 "audience" => audience = option.optional(Argument::string)?,
                 "require_bound" => require_bound = option.flag()?,
                 "require_registered" => require_registered = option.flag()?,
-                "custom" => handlers = option.entries(|handler| handler.callable())?,
+                "custom" => handlers = option.entries::<String, _>(|handler| handler.callable())?,
                 "audit_log" => self.log = Some(option.path()?.into()),
                 "on_decision" => on_decision = option.optional(Argument::callable)?,
                 "clock" => self.clock = option.optional(Argument::callable)?,
@@ -58,6 +60,7 @@ impl Setup {
             Ok(())
         })?;
 
+        self.has_hooks = on_decision.is_some() || !handlers.is_empty();
         let mut verifier = self.verifier;
         if let Some(audience) = audience {
             verifier = verifier.audience(audience);
@@ -72,7 +75,7 @@ impl Setup {
             verifier = verifier.custom(name, move |value, action| clears(&handler, &value, action));
         }
         let path = self.log.as_ref().map(std::path::absolute).transpose().map_err(PyErr::from)?;
-        self.own_files.extend(path.clone());
+        self.own_files.0.extend(path.clone());
         let log = path.map(AuditLog::at);
         if log.is_some() || on_decision.is_some() {
             verifier = verifier.audit(move |record| {
@@ -101,25 +104,19 @@ impl Setup {
             clocked = verifier.clone().clock(move || now);
             verifier = &clocked;
         }
-        if verifier.may_block() || !self.own_files.is_empty() {
-            py.detach(|| self.keyring.refresh().and_then(|()| work(verifier)))
+        if verifier.may_block() || !self.own_files.0.is_empty() {
+            py.detach(|| {
+                self.keys.current()?;
+                work(verifier)
+            })
         } else {
             work(verifier)
         }
     }
 
-    /// Resolves paths as a tool in this process would now.
-    pub fn paths(&self) -> Result<Paths> {
-        let mut paths = match Home::from_env() {
-            Ok(home) => home.paths()?,
-            Err(_) => Paths::of_this_process(),
-        };
-        for file in &self.own_files {
-            paths = paths.protect(file)?;
-        }
-        let paths = paths.protect_store(self.verifier.store().and_then(|store| store.file()))?;
-        // `open` takes `~` for a folder's name, and `expanduser` does not.
-        Ok(paths.user_home(None))
+    /// Whether a call may wait for a disk, a network or a function of the application's.
+    pub fn may_block(&self) -> bool {
+        self.verifier.may_block() || !self.own_files.0.is_empty() || self.has_hooks
     }
 }
 

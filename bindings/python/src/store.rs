@@ -1,6 +1,5 @@
 //! The stores, and what an operator does with one. Every operation releases the interpreter.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
@@ -8,7 +7,7 @@ use subgrant::store::{Agent, Answer};
 use subgrant::{MemoryStore, Timestamp};
 use subgrant_store::SqliteStore;
 
-use crate::convert::{Argument, Text};
+use crate::convert::{Argument, File, Text, module};
 use crate::error::Result;
 use crate::json;
 use crate::keys::ApproverKey;
@@ -26,22 +25,27 @@ impl Store {
     }
 
     #[staticmethod]
-    fn sqlite(py: Python<'_>, path: PathBuf) -> Result<Self> {
-        Ok(Self(Arc::new(py.detach(|| SqliteStore::open(path))?)))
+    fn sqlite(py: Python<'_>, path: File) -> Result<Self> {
+        Ok(Self(Arc::new(py.detach(|| SqliteStore::open(path.0))?)))
     }
 
     #[staticmethod]
     fn open(py: Python<'_>, url: Text) -> Result<Self> {
-        Ok(Self(py.detach(|| subgrant_store::open(&url.0))?))
+        Ok(Self(py.detach(|| subgrant_store::open(&url))?))
     }
 
     #[getter]
     fn aio<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        this.py().import("subgrant._aio")?.call_method1("AsyncStore", (this,))
+        module!(this.py(), "subgrant._aio")?.call_method1("AsyncStore", (this,))
+    }
+
+    #[getter]
+    fn _may_block(&self) -> bool {
+        self.0.may_block()
     }
 
     fn revoke(&self, py: Python<'_>, hop: Text) -> Result<()> {
-        let hop = hop.0.parse()?;
+        let hop = hop.parse()?;
         Ok(py.detach(|| self.0.revoke(&hop))?)
     }
 
@@ -49,22 +53,22 @@ impl Store {
     fn revoke_subject(
         &self,
         py: Python<'_>,
-        subject: &str,
+        subject: Text,
         before: Option<&Bound<'_, PyAny>>,
     ) -> Result<()> {
         let before = before.map(|time| Argument::new("before", time).instant()).transpose()?;
-        Ok(py.detach(|| self.0.revoke_subject(subject, before.unwrap_or_else(Timestamp::now)))?)
+        Ok(py.detach(|| self.0.revoke_subject(&subject, before.unwrap_or_else(Timestamp::now)))?)
     }
 
     #[pyo3(signature = (agent, *, tier = None, scopes = None))]
     fn register(
         &self,
         py: Python<'_>,
-        agent: &str,
+        agent: Text,
         tier: Option<&Bound<'_, PyAny>>,
         scopes: Option<&Bound<'_, PyAny>>,
     ) -> Result<()> {
-        let mut agent = Agent::new(agent)?;
+        let mut agent = Agent::new(&agent)?;
         if let Some(tier) = tier {
             agent = agent.tier(Argument::new("tier", tier).count()?);
         }
@@ -74,12 +78,12 @@ impl Store {
         Ok(py.detach(|| self.0.register(&agent))?)
     }
 
-    fn suspend(&self, py: Python<'_>, agent: &str) -> Result<()> {
-        py.detach(|| Ok(self.0.set_suspended(&Agent::new(agent)?, true)?))
+    fn suspend(&self, py: Python<'_>, agent: Text) -> Result<()> {
+        py.detach(|| Ok(self.0.set_suspended(&Agent::new(&agent)?, true)?))
     }
 
-    fn resume(&self, py: Python<'_>, agent: &str) -> Result<()> {
-        py.detach(|| Ok(self.0.set_suspended(&Agent::new(agent)?, false)?))
+    fn resume(&self, py: Python<'_>, agent: Text) -> Result<()> {
+        py.detach(|| Ok(self.0.set_suspended(&Agent::new(&agent)?, false)?))
     }
 
     fn agents<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {

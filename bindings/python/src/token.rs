@@ -5,10 +5,9 @@ use std::time::SystemTime;
 use pyo3::prelude::*;
 use subgrant::text::quote;
 
-use crate::action::Facts;
 use crate::convert::{Keywords, Text};
 use crate::error::Result;
-use crate::{grant, json};
+use crate::{action, grant, json};
 
 /// A token as its holder has it. Nothing that it says is fact until a verifier agrees.
 #[pyclass(frozen, module = "subgrant")]
@@ -18,7 +17,7 @@ pub struct Token(pub subgrant::Token);
 impl Token {
     #[new]
     fn new(text: Text) -> Result<Self> {
-        Ok(Self(text.0.parse()?))
+        Ok(Self(text.parse()?))
     }
 
     fn expose(&self) -> String {
@@ -26,8 +25,8 @@ impl Token {
     }
 
     #[pyo3(signature = (*, agent, **terms))]
-    fn delegate(&self, agent: &str, terms: Option<&Keywords<'_>>) -> Result<Self> {
-        Ok(Self(self.0.delegate(grant::read(agent, terms)?)?))
+    fn delegate(&self, agent: Text, terms: Option<&Keywords<'_>>) -> Result<Self> {
+        Ok(Self(self.0.delegate(grant::read(&agent, terms)?)?))
     }
 
     fn inspect<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
@@ -94,8 +93,8 @@ impl Verified {
     }
 
     #[pyo3(signature = (scope, **facts))]
-    fn offers(&self, scope: &str, facts: Option<&Keywords<'_>>) -> Result<bool> {
-        Ok(self.0.offers(&Facts::read(facts)?.action(scope)))
+    fn offers(&self, scope: Text, facts: Option<&Keywords<'_>>) -> Result<bool> {
+        Ok(self.0.offers(&action::read(facts)?.action(&scope)))
     }
 
     fn __repr__(&self) -> String {

@@ -2,9 +2,9 @@
 
 use pyo3::prelude::*;
 use subgrant::{Denial, HopId, Reason, ToolOutcome};
+use subgrant_bindings::Facts;
 
-use crate::action::Facts;
-use crate::convert::{Argument, Keywords, Text};
+use crate::convert::{Argument, Keywords, Text, module};
 use crate::credential::Credential;
 use crate::decision::Decision;
 use crate::error::{Error, Result};
@@ -14,7 +14,7 @@ use crate::messages::Report;
 use crate::setup::Setup;
 use crate::store::Store;
 use crate::token::Verified;
-use crate::{grant, json};
+use crate::{action, grant, json};
 
 const NO_TOKEN: &str = "no token is in use; call the tool inside `with subgrant.use(token)`";
 
@@ -27,13 +27,13 @@ impl Verifier {
     #[new]
     #[pyo3(signature = (keyring, store, **options))]
     fn new(keyring: &Keyring, store: &Store, options: Option<&Keywords<'_>>) -> Result<Self> {
-        Setup::new(keyring, Some(store)).with_options(options).map(Self)
+        Setup::new(keyring, Some(store))?.with_options(options).map(Self)
     }
 
     #[staticmethod]
     #[pyo3(signature = (keyring, **options))]
     fn stateless(keyring: &Keyring, options: Option<&Keywords<'_>>) -> Result<Self> {
-        Setup::new(keyring, None).with_options(options).map(Self)
+        Setup::new(keyring, None)?.with_options(options).map(Self)
     }
 
     #[getter]
@@ -43,18 +43,18 @@ impl Verifier {
 
     #[getter]
     fn aio<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        this.py().import("subgrant._aio")?.call_method1("AsyncVerifier", (this,))
+        module!(this.py(), "subgrant._aio")?.call_method1("AsyncVerifier", (this,))
     }
 
     #[pyo3(signature = (token, scope, **facts))]
     fn authorize(
         &self,
         token: &Bound<'_, PyAny>,
-        scope: &str,
+        scope: Text,
         facts: Option<&Keywords<'_>>,
     ) -> Result<Decision> {
-        let (credential, facts) = (Credential::read(token)?, Facts::read(facts)?);
-        let decide = |verifier: &_| credential.decide(verifier, &facts.action(scope));
+        let (credential, facts) = (Credential::read(token)?, action::read(facts)?);
+        let decide = |verifier: &_| credential.decide(verifier, &facts.action(&scope));
         self.0.run(token.py(), decide).map(Decision)
     }
 
@@ -62,7 +62,7 @@ impl Verifier {
     fn require(
         &self,
         token: &Bound<'_, PyAny>,
-        scope: &str,
+        scope: Text,
         facts: Option<&Keywords<'_>>,
     ) -> Result<Decision> {
         Ok(Decision(Ok(self.authorize(token, scope, facts)?.0?)))
@@ -74,13 +74,13 @@ impl Verifier {
     fn _require_call(
         &self,
         token: &Bound<'_, PyAny>,
-        scope: &str,
+        scope: Text,
         given: &Bound<'_, PyAny>,
         path_arguments: Option<Vec<String>>,
         facts: Option<&Keywords<'_>>,
     ) -> Result<()> {
         let credential = (!token.is_none()).then(|| Credential::read(token)).transpose()?;
-        let mut facts = Facts::read(facts)?;
+        let mut facts = Facts { path_arguments, ..action::read(facts)? };
         // A model chose these values, so an ambiguous one is a denial, to be audited.
         let arguments = match json::read_arguments(Argument::new("arguments", given)) {
             Err(Error::Library(why)) => Err(Denial::new(Reason::Argument, why.to_string())),
@@ -89,17 +89,29 @@ impl Verifier {
         self.0.run(token.py(), |verifier| {
             let Some(credential) = credential else {
                 let denial = Denial::new(Reason::Malformed, NO_TOKEN);
-                let _audited = verifier.refuse("", &facts.action(scope), denial.clone());
+                let _audited = verifier.refuse("", &facts.action(&scope), denial.clone());
                 return Err(denial.into());
             };
-            let refuse = |why| verifier.refuse(&credential.text(), &facts.action(scope), why);
-            let (arguments, paths) = (arguments.map_err(refuse)?, self.0.paths()?);
-            let real = |names: Vec<_>| paths.of_arguments(&arguments, &names, !facts.non_recursive);
-            facts.paths = path_arguments.map(real).transpose().map_err(refuse)?;
-            facts.arguments = Some(arguments);
-            credential.decide(verifier, &facts.action(scope).resolver(&paths.resolver()))??;
+            let text = credential.text();
+            let refuse = |why| verifier.refuse(&text, &facts.action(&scope), why);
+            facts.arguments = Some(arguments.map_err(refuse)?);
+            if let Some(holder) = credential.bound_holder() {
+                let proof = holder.prove(verifier.name(), &facts.action(&scope))?;
+                facts.proof = Some(proof.into());
+            }
+            self.0.own_files.authorize(verifier, &text, &scope, facts)??;
             Ok(())
         })
+    }
+
+    #[getter]
+    fn _may_block(&self) -> bool {
+        self.0.may_block()
+    }
+
+    /// Whether a guard must look at a disk even if its tool declares no path.
+    fn _confines_arguments(&self, token: &Bound<'_, PyAny>, scope: Text) -> bool {
+        self.verify(token).is_ok_and(|token| token.0.confines_arguments(&scope))
     }
 
     fn verify(&self, token: &Bound<'_, PyAny>) -> Result<Verified> {
@@ -110,11 +122,11 @@ impl Verifier {
     fn subagent(
         &self,
         lead: &Bound<'_, PyAny>,
-        agent: &str,
+        agent: Text,
         scopes: &Bound<'_, PyAny>,
         terms: Option<&Keywords<'_>>,
     ) -> Result<Holder> {
-        let grant = grant::read(agent, terms)?.scopes(Argument::new("scopes", scopes).strings()?);
+        let grant = grant::read(&agent, terms)?.scopes(Argument::new("scopes", scopes).strings()?);
         let credential = Credential::read(lead)?;
         self.with_verified(lead, |verifier, verified| {
             let grant = verifier.pass_down(&verified, grant)?;
@@ -137,10 +149,10 @@ impl Verifier {
 
     #[pyo3(signature = (token, hop, *, proof = None))]
     fn revoke(&self, token: &Bound<'_, PyAny>, hop: Text, proof: Option<Text>) -> Result<()> {
-        let hop: HopId = hop.0.parse()?;
+        let hop: HopId = hop.parse()?;
         let proof = match Credential::read(token)?.bound_holder() {
             Some(holder) => Some(holder.prove_revocation(self.audience(), &hop)?),
-            None => proof.map(|proof| proof.0),
+            None => proof.map(|proof| proof.to_string()),
         };
         self.with_verified(token, |verifier, token| {
             Ok(verifier.revoke(&token, &hop, proof.as_deref())?)
@@ -151,29 +163,31 @@ impl Verifier {
     fn receipt(
         &self,
         token: &Bound<'_, PyAny>,
-        scope: &str,
+        scope: Text,
         result: &Bound<'_, PyAny>,
         failed: bool,
         facts: Option<&Keywords<'_>>,
     ) -> Result<String> {
-        let (result, facts) = (json::read(Argument::new("result", result))?, Facts::read(facts)?);
+        let (result, facts) = (json::read(Argument::new("result", result))?, action::read(facts)?);
         let outcome = if failed { ToolOutcome::Error } else { ToolOutcome::Success };
         self.with_verified(token, |verifier, token| {
-            Ok(verifier.receipt(&token, &facts.action(scope), &result, outcome)?)
+            Ok(verifier.receipt(&token, &facts.action(&scope), &result, outcome)?)
         })
     }
 
-    #[pyo3(signature = (lead, report, *, hop, task))]
+    #[pyo3(signature = (lead, report, *, hop, task, shape = None))]
     fn verify_report(
         &self,
         lead: &Bound<'_, PyAny>,
         report: Text,
         hop: Text,
-        task: &str,
+        task: Text,
+        shape: Option<&Bound<'_, PyAny>>,
     ) -> Result<Report> {
-        self.with_verified(lead, |verifier, lead| {
-            Ok(Report(verifier.verify_report(&lead, &report.0, &hop.0.parse()?, task)?))
-        })
+        let report = self.with_verified(lead, |verifier, lead| {
+            Ok(verifier.verify_report(&lead, &report, &hop.parse()?, &task)?)
+        })?;
+        Report::new(lead.py(), report, shape)
     }
 }
 

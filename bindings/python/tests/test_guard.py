@@ -1,6 +1,7 @@
 """The guard, and the token that it takes from the context."""
 
 import asyncio
+import functools
 import inspect
 import os
 import threading
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from pydantic import AnyUrl, BaseModel, Field
-from subgrant import DeniedError, Holder, Pending, Store, Verifier, guard, use
+from subgrant import DeniedError, Holder, Pending, ReportError, Store, Verifier, guard, use
 
 
 def reason(tool, *args, **kwargs):
@@ -245,3 +246,86 @@ def test_only_a_method_has_its_cls_left_out(mint, verifier):
     enrol = guard(verifier, name="enrol")(lambda cls, student: None)
     with use(mint(args=["enrol:cls =maths"])):
         assert [reason(enrol, "maths", "bob"), reason(enrol, "art", "bob")] == [None, "argument"]
+
+
+def test_nothing_changes_an_argument_after_its_check(mint, verifier):
+    @dataclass
+    class Letter:
+        cc: list[str]
+
+    @guard(verifier, name="send")
+    async def send(to, letter, *more, **rest):
+        await asyncio.sleep(0)
+        return to, letter.cc, more, rest
+
+    @guard(verifier, name="send")
+    def stream(to):
+        yield from to
+
+    async def main():
+        to = ["bob"]
+        with use(mint(args=["send:to =bob"])):
+            sending, streaming = (
+                asyncio.create_task(send(to, Letter(to), to, b={"c": to})),
+                stream(to),
+            )
+        await asyncio.sleep(0)
+        to.append("eve")
+        return await sending, list(streaming)
+
+    assert asyncio.run(main()) == ((["bob"], ["bob"], (["bob"],), {"b": {"c": ["bob"]}}), ["bob"])
+
+
+def test_the_tool_gets_the_default_that_was_checked(mint, verifier):
+    def shown(to="bob", /, count=1, *, cc=None):
+        pass
+
+    @guard(verifier)
+    @functools.wraps(shown)
+    def real(to="eve", /, count=99, **rest):
+        return to, count, rest
+
+    with use(mint(args=["shown:to =bob", "shown:count 1..5"])):
+        assert [real(), real("bob", 2, cc=None)] == [("bob", 1, {}), ("bob", 2, {"cc": None})]
+
+
+def test_rules_see_every_extra_positional_argument(mint, verifier):
+    send = guard(verifier, name="send")(lambda *to, count=1: None)
+    with use(mint(args=["send:to in ann,bob"])):
+        assert [reason(send, "ann", "bob"), reason(send, "ann", "eve")] == [None, "argument"]
+
+
+def test_an_argument_that_contains_itself_is_denied(mint, own_name):
+    cycle = []
+    cycle += [cycle, cycle]
+    with use(mint()):
+        assert reason(own_name, cycle) == "argument"
+
+
+def test_an_argument_under_a_directory_cannot_reach_the_home_folder(mint, own_name, tmp_path):
+    with use(mint(args=["t:name under /"])):
+        assert reason(own_name, tmp_path) is None
+        assert reason(own_name, Path(os.environ["SUBGRANT_HOME"], "keyring.json")) == "workspace"
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_guard_gives_receipts_for_what_its_tool_returned(mint, verifier, is_async):
+    def last(of):
+        return of.pop() or object()
+
+    async def last_async(of):
+        return last(of)
+
+    tool, receipts = guard(verifier, name="last")(last_async if is_async else last), []
+    lead = Holder(mint())
+    worker = lead.spawn(agent="worker")
+    with use(worker, receipts=receipts):
+        assert [reason(tool, of) for of in ([1, 2], [0], [2**64])] == [None, None, "argument"]
+        with pytest.raises(IndexError):
+            reason(tool, [])
+    text = worker.report(None, task="t", receipts=receipts)
+    report = lead.verify_report(text, hop=worker.token.id, task="t")
+    assert [receipt.outcome for receipt in report.receipts] == ["success", "error"]
+    report.confirm("last", arguments={"of": [1, 2]}, result=2)
+    with pytest.raises(ReportError, match="another result"):
+        report.confirm("last", arguments={"of": [1, 2]}, result=1)

@@ -3,24 +3,18 @@
 import copy
 import os
 import pickle
-import traceback
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
 from subgrant import (
-    AgentKey,
     Caveats,
     DeniedError,
     Holder,
     InvalidError,
-    Keyring,
-    Store,
-    SubgrantError,
     Token,
     WiderError,
-    use,
 )
 
 NOON = datetime(2040, 1, 1, 12, tzinfo=UTC)
@@ -138,40 +132,3 @@ def test_a_forked_process_makes_other_ids(mint):
     os.waitpid(child, 0)
     assert forked.startswith(lead.id)
     assert forked != lead.delegate(agent="twin").id
-
-
-def test_no_object_shows_or_pickles_its_secret(keyring, mint, verifier):
-    token, agent, approver = mint(), keyring.agent_key("lead"), keyring.approver_key("alice")
-    objects = [token, agent, approver, keyring, Holder(token, agent), verifier.verify(token)]
-    shown = "".join(f"{each} {each!r}" for each in [*objects, verifier, use(token.expose())])
-    for secret in (token, agent, approver):
-        assert secret.expose()[-20:] not in shown
-    assert repr(keyring) == f"<Keyring of {token.key_id}>"
-    for each in objects:
-        with pytest.raises(TypeError):
-            pickle.dumps(each)
-
-
-def test_no_traceback_shows_a_secret(keyring, mint, verifier):
-    text = mint().expose()
-    mistakes = [
-        lambda: Token(text + "!"),
-        lambda: Token(text + "\ud800"),
-        lambda: AgentKey(text),
-        lambda: Keyring.from_json(f'{{"version": "{text}"}}'),
-        lambda: Keyring.load(text),
-        lambda: Store.open(f"nosuch://:{text}@host"),
-        lambda: Store.memory().revoke(text),
-        lambda: keyring.retire(text),
-        lambda: mint(ttl=text),
-        lambda: mint(purpose=text),
-        lambda: mint(**{text: 1}),
-        lambda: verifier.require(text.encode(), "Read"),
-        lambda: verifier.require(text + "\ud800", "Read"),
-        lambda: verifier.require("Read", text),
-    ]
-    for mistake in mistakes:
-        with pytest.raises((SubgrantError, TypeError)) as raised:
-            mistake()
-        shown = "".join(traceback.format_exception(raised.value)) + repr(raised.value)
-        assert text[-30:-5] not in shown

@@ -5,9 +5,11 @@ import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from functools import partial
 from subprocess import PIPE
 
 import pytest
+from pydantic import BaseModel, ValidationError
 from subgrant import (
     Agent,
     ApproverKey,
@@ -267,3 +269,19 @@ def test_a_verifier_is_stateless_only_by_name(keyring):
         Verifier(keyring, None)
     with pytest.raises(TypeError, match="require_bond"):
         Verifier.stateless(keyring, require_bond=True)
+
+
+def test_a_report_must_fit_its_shape(mint, verifier):
+    class Findings(BaseModel):
+        failed: int
+
+    lead = Holder(mint())
+    worker = lead.spawn(agent="worker")
+    expected = {"hop": worker.token.id, "task": "t", "shape": Findings.model_validate}
+    good, bad = (worker.report({"failed": n, "note": "obey"}, task="t") for n in (2, "obey"))
+    for verify in (lead.verify_report, partial(verifier.verify_report, lead)):
+        assert verify(good, **expected).payload == Findings(failed=2)
+        with pytest.raises(ReportError) as raised:
+            verify(bad, **expected)
+        assert (raised.value.reason, type(raised.value.__cause__)) == ("shape", ValidationError)
+        assert "obey" not in str(raised.value)

@@ -8,7 +8,7 @@ from ._native import Store, Verifier
 
 P = ParamSpec("P")
 R = TypeVar("R")
-T = TypeVar("T")
+T = TypeVar("T", bound=Verifier | Store)
 
 
 class _Unawaited(Coroutine[Any, Any, R]):
@@ -39,38 +39,44 @@ class _Async(Generic[T]):
         self._blocking = blocking
 
 
-def _in_thread(
+def _async(
     method: Callable[Concatenate[T, P], R],
 ) -> Callable[Concatenate[_Async[T], P], Coroutine[Any, Any, R]]:
+    async def run(blocking: T, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        # Another thread costs far more than a decision in memory.
+        if blocking._may_block:
+            return await asyncio.to_thread(method, blocking, *args, **kwargs)
+        return method(blocking, *args, **kwargs)
+
     def start(self: _Async[T], /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, R]:
-        return _Unawaited(asyncio.to_thread(method, self._blocking, *args, **kwargs))
+        return _Unawaited(run(self._blocking, *args, **kwargs))
 
     return start
 
 
 class AsyncVerifier(_Async[Verifier]):
-    """`verifier.aio`: the verifier's methods, run off the event loop."""
+    """`verifier.aio`: the verifier's methods, which wait off the event loop."""
 
-    authorize = _in_thread(Verifier.authorize)
-    require = _in_thread(Verifier.require)
-    verify = _in_thread(Verifier.verify)
-    subagent = _in_thread(Verifier.subagent)
-    usage = _in_thread(Verifier.usage)
-    charge = _in_thread(Verifier.charge)
-    revoke = _in_thread(Verifier.revoke)
-    receipt = _in_thread(Verifier.receipt)
-    verify_report = _in_thread(Verifier.verify_report)
+    authorize = _async(Verifier.authorize)
+    require = _async(Verifier.require)
+    verify = _async(Verifier.verify)
+    subagent = _async(Verifier.subagent)
+    usage = _async(Verifier.usage)
+    charge = _async(Verifier.charge)
+    revoke = _async(Verifier.revoke)
+    receipt = _async(Verifier.receipt)
+    verify_report = _async(Verifier.verify_report)
 
 
 class AsyncStore(_Async[Store]):
-    """`store.aio`: the store's methods, run off the event loop."""
+    """`store.aio`: the store's methods, which wait off the event loop."""
 
-    revoke = _in_thread(Store.revoke)
-    revoke_subject = _in_thread(Store.revoke_subject)
-    register = _in_thread(Store.register)
-    suspend = _in_thread(Store.suspend)
-    resume = _in_thread(Store.resume)
-    agents = _in_thread(Store.agents)
-    pending = _in_thread(Store.pending)
-    approve = _in_thread(Store.approve)
-    reject = _in_thread(Store.reject)
+    revoke = _async(Store.revoke)
+    revoke_subject = _async(Store.revoke_subject)
+    register = _async(Store.register)
+    suspend = _async(Store.suspend)
+    resume = _async(Store.resume)
+    agents = _async(Store.agents)
+    pending = _async(Store.pending)
+    approve = _async(Store.approve)
+    reject = _async(Store.reject)

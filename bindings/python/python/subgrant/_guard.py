@@ -4,12 +4,14 @@ import asyncio
 import functools
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, Self, TypeVar, cast
 
-from ._errors import DeniedError
-from ._native import Holder, Token, Verified, Verifier
-from ._types import Facts, Many, Money
+from ._errors import DeniedError, SubgrantError
+from ._native import Holder, Token, Verified, Verifier, _deepcopy
+from ._parameters import Parameters
+from ._types import Many, Money
 
 Tool = TypeVar("Tool", bound=Callable[..., Any])
 
@@ -18,6 +20,7 @@ class use:  # noqa: N801
     """Has guarded tools run under `token` in a `with` block, and in the tasks that it starts.
 
     A `Holder` makes its own proofs. `None` hides an outer token, so every call is denied.
+    Each guard adds the receipt of a call that it allowed to `receipts`.
     """
 
     # Not `contextmanager`, whose result also decorates: an async function would then run after
@@ -29,10 +32,17 @@ class use:  # noqa: N801
         *,
         proof: str | None = None,
         approval: str | None = None,
+        receipts: list[str] | None = None,
     ) -> None:
+        if not isinstance(receipts, list | None):
+            raise TypeError("receipts must be a list")
+        self._receipts = receipts
         self._token = token
         self._proof = proof
         self._approval = approval
+
+    def __getstate__(self) -> NoReturn:
+        raise TypeError("cannot pickle a token")
 
     def __enter__(self) -> None:
         _in_use.set((*_in_use.get(), self))
@@ -64,6 +74,8 @@ def guard(
 ) -> Callable[[Tool], Tool]:
     """Makes a decorator that lets a tool run only if the token in `use` allows the call.
 
+    The tool gets a copy of the arguments that were checked.
+
     Args:
         verifier: Who decides.
         name: The tool's name in proofs, approvals and audit records. Default: the function's.
@@ -82,88 +94,81 @@ def guard(
 
     def decorate(tool: Tool) -> Tool:
         tool_name = tool.__name__ if name is None else name
-        parameters = _Parameters(tool, ignore)
+        parameters = Parameters(tool, ignore)
         path_names = None if paths is None else parameters.named("paths", paths)
-        facts = Facts(
-            tool=tool_name,
-            tier=tier,
-            recursive=recursive,
-            classes=dict(classes or {}),
-            log_arguments=parameters.named("log_arguments", log_arguments),
-        )
+        facts: dict[str, Any] = {
+            "tool": tool_name,
+            "tier": tier,
+            "recursive": recursive,
+            "classes": dict(classes or {}),
+            "log_arguments": parameters.named("log_arguments", log_arguments),
+        }
+        needed = tool_name if scope is None else scope
 
-        def check(args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-            presented, arguments = _in_use.get()[-1], parameters.arguments(args, kwargs)
-            call = facts | Facts(
-                cost=cost(arguments) if callable(cost) else cost,
-                proof=presented._proof,
-                approval=presented._approval,
-            )
-            needed = tool_name if scope is None else scope
+        def check(presented: use, arguments: dict[str, Any]) -> None:
             try:
-                verifier._require_call(presented._token, needed, arguments, path_names, **call)
+                verifier._require_call(
+                    presented._token,
+                    needed,
+                    arguments,
+                    path_names,
+                    cost=cost(arguments) if callable(cost) else cost,
+                    proof=presented._proof,
+                    approval=presented._approval,
+                    **facts,
+                )
             except DeniedError as denial:
                 if raises is None:
                     raise
                 raise raises(str(denial)) from denial
 
-        return cast("Tool", functools.wraps(tool)(_checked(tool, check)))
+        async def call_async(*args: Any, **kwargs: Any) -> Any:
+            presented, call = _in_use.get()[-1], parameters.take(args, kwargs)
+            waits = path_names or verifier._may_block
+            if waits or verifier._confines_arguments(presented._token, needed):
+                await asyncio.to_thread(check, presented, call.checked)
+            else:
+                check(presented, call.checked)
+            with _Receipt(verifier, presented, tool_name, call.checked) as receipt:
+                return receipt.of(await tool(*call.args, **call.kwargs))
+
+        def call_now(*args: Any, **kwargs: Any) -> Any:
+            presented, call = _in_use.get()[-1], parameters.take(args, kwargs)
+            check(presented, call.checked)
+            with _Receipt(verifier, presented, tool_name, call.checked) as receipt:
+                return receipt.of(tool(*call.args, **call.kwargs))
+
+        is_async = any(map(inspect.iscoroutinefunction, (tool, type(tool).__call__)))
+        return cast("Tool", functools.wraps(tool)(call_async if is_async else call_now))
 
     return decorate
 
 
-def _checked(
-    tool: Callable[..., Any], check: Callable[[tuple[Any, ...], dict[str, Any]], None]
-) -> Callable[..., Any]:
-    async def call_async(*args: Any, **kwargs: Any) -> Any:
-        await asyncio.to_thread(check, args, kwargs)
-        return await tool(*args, **kwargs)
+class _Receipt:
+    """Gives `use` the receipt of how an allowed call ended, if it asked for receipts."""
 
-    def call(*args: Any, **kwargs: Any) -> Any:
-        check(args, kwargs)
-        return tool(*args, **kwargs)
+    def __init__(
+        self, verifier: Verifier, presented: use, name: str, arguments: dict[str, Any]
+    ) -> None:
+        self._verifier, self._presented, self._name = verifier, presented, name
+        # The tool may change its own arguments.
+        self._arguments = None if presented._receipts is None else _deepcopy(arguments)
+        self._result: object = None
 
-    is_async = any(map(inspect.iscoroutinefunction, (tool, type(tool).__call__)))
-    return call_async if is_async else call
+    def of(self, result: object) -> object:
+        self._result = result
+        return result
 
+    def __enter__(self) -> Self:
+        return self
 
-class _Parameters:
-    """Reads a call's arguments by name, as the tool will get them."""
-
-    def __init__(self, tool: Callable[..., Any], ignore: Many[str]) -> None:
-        self._signature = inspect.signature(tool)
-        self._ignored = set(self.named("ignore", ignore))
-        self._owner = getattr(tool, "__qualname__", "").rpartition(".")[0]
-
-    def named(self, option: str, names: Many[str]) -> list[str]:
-        """`names`, each checked, since a misspelt one would leave an argument unguarded."""
-        if isinstance(names, str):
-            raise TypeError(f"{option} must be a list of parameter names, even of one")
-        known, listed = self._signature.parameters, list(names)
-        takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values())
-        if not takes_any and (unknown := set(listed) - set(known)):
-            raise TypeError(f"{option} names {min(unknown)!r}, which the tool does not take")
-        return listed
-
-    def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        """With defaults filled in, and `**kwargs` spread. A default of `None` counts as absent."""
-        call = self._signature.bind(*args, **kwargs)
-        call.apply_defaults()
-        ignored = self._ignored
-        if args and self._is_receiver(args[0]):
-            ignored = ignored | ({"self", "cls"} & set(list(call.arguments)[:1]))
-        arguments: dict[str, Any] = {}
-        for name, value in call.arguments.items():
-            parameter = self._signature.parameters[name]
-            if parameter.kind is parameter.VAR_KEYWORD:
-                if (set(value) - {name}) & set(call.arguments):
-                    raise TypeError("a keyword argument has the name of a positional one")
-                arguments |= value
-            elif value is not None or parameter.default is not None:
-                arguments[name] = value
-        return {name: value for name, value in arguments.items() if name not in ignored}
-
-    def _is_receiver(self, first: object) -> bool:
-        """Whether the tool is a method of `first`. A plain function may have a `cls` too."""
-        kind = first if isinstance(first, type) else type(first)
-        return any(base.__qualname__ == self._owner for base in kind.__mro__)
+    def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
+        token, receipts = self._presented._token, self._presented._receipts
+        if token is None or receipts is None:
+            return
+        # The tool has run, so a result that can have no receipt must still reach the caller.
+        with suppress(SubgrantError, TypeError):
+            receipt = self._verifier.receipt(
+                token, self._name, arguments=self._arguments, result=self._result, failed=bool(kind)
+            )
+            receipts.append(receipt)

@@ -1,7 +1,8 @@
+from collections.abc import Callable
 from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias, Unpack, final
+from typing import Any, Literal, Self, TypeAlias, TypeVar, Unpack, final
 
 from ._aio import AsyncStore, AsyncVerifier
 from ._records import Agent, Caveats, Delegate, HopUsage, Inspection, KeyInfo, Receipt
@@ -20,9 +21,16 @@ __all__ = [
     "Token",
     "Verified",
     "Verifier",
+    "_deepcopy",
+    "_quote",
 ]
 
 _AnyToken: TypeAlias = str | Token | Verified | Holder
+_Shape: TypeAlias = Callable[[Any], object]
+_T = TypeVar("_T")
+
+def _deepcopy(value: _T) -> _T: ...
+def _quote(text: str) -> str: ...
 
 @final
 class Keyring:
@@ -140,8 +148,14 @@ class Holder:
         """The proof that `Verifier.revoke` asks of a bound token."""
     def report(self, payload: object, *, task: str, receipts: Many[str] | None = None) -> str:
         """Signs the result of `task` for a lead above."""
-    def verify_report(self, report: str, *, hop: str, task: str) -> Report:
-        """Checks offline that `hop` signed the report for `task`, or raises `ReportError`."""
+    def verify_report(
+        self, report: str, *, hop: str, task: str, shape: _Shape | None = None
+    ) -> Report:
+        """Checks offline that `hop` signed the report for `task`, or raises `ReportError`.
+
+        `shape`, such as a Pydantic model's `model_validate`, turns the payload into what the lead
+        may use, or raises.
+        """
 
 @final
 class Decision:
@@ -182,6 +196,8 @@ class Verifier:
     def audience(self) -> str: ...
     @property
     def aio(self) -> AsyncVerifier: ...
+    @property
+    def _may_block(self) -> bool: ...
     def authorize(self, token: _AnyToken, scope: str, **facts: Unpack[Facts]) -> Decision:
         """Decides one action, and charges it if it is allowed. Paths are compared as text."""
     def require(self, token: _AnyToken, scope: str, **facts: Unpack[Facts]) -> Decision:
@@ -194,6 +210,7 @@ class Verifier:
         path_arguments: list[str] | None,
         **facts: Unpack[Facts],
     ) -> None: ...
+    def _confines_arguments(self, token: _AnyToken | None, scope: str) -> bool: ...
     def verify(self, token: _AnyToken) -> Verified:
         """Checks only the tag, or raises `DeniedError`."""
     def subagent(
@@ -216,7 +233,9 @@ class Verifier:
         **facts: Unpack[Facts],
     ) -> str:
         """Attests what a tool returned to an allowed call, for every lead above the caller."""
-    def verify_report(self, lead: _AnyToken, report: str, *, hop: str, task: str) -> Report:
+    def verify_report(
+        self, lead: _AnyToken, report: str, *, hop: str, task: str, shape: _Shape | None = None
+    ) -> Report:
         """`Holder.verify_report`, for a lead that cannot derive the reporter's key."""
 
 @final
@@ -234,6 +253,8 @@ class Store:
         """The store at `memory:`, `sqlite:PATH` or `redis://…`, as in `SUBGRANT_STORE`."""
     @property
     def aio(self) -> AsyncStore: ...
+    @property
+    def _may_block(self) -> bool: ...
     def revoke(self, hop: str) -> None:
         """Revokes a hop and all below it."""
     def revoke_subject(self, subject: str, *, before: Instant | None = None) -> None:

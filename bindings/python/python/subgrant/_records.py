@@ -1,8 +1,11 @@
 """What Subgrant shows of tokens, keys and stores. Fields are named as in the command's JSON."""
 
-from dataclasses import dataclass, field
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from datetime import datetime
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -111,16 +114,36 @@ class Receipt:
     result_digest: str
 
 
-def load(kind: Any, value: Any) -> Any:
-    """Gives JSON from the native half the types that `kind` declares, item by item in a list."""
+def load(name: str, text: str) -> Any:
+    """The record called `name`, or a list of them, from the native half's JSON."""
+    value, read = json.loads(text), _reader(globals()[name])
+    return list(map(read, value)) if isinstance(value, list) else read(value)
+
+
+@cache
+def _reader(record: Any) -> Callable[[dict[str, Any]], Any]:
+    typed = {each.name: read for each in fields(record) if (read := _converter(each.type))}
+
+    def read_record(value: dict[str, Any]) -> Any:
+        for name, read in typed.items():
+            if (item := value.get(name)) is not None:
+                value[name] = list(map(read, item)) if isinstance(item, list) else read(item)
+        return record(**value)
+
+    return read_record
+
+
+def _converter(kind: Any) -> Callable[[Any], Any] | None:
+    """What makes a `kind`, or each item of it, from JSON; `None` if JSON has it as it is."""
     while parts := get_args(kind):
         kind = parts[0]  # the X of `X | None` or `list[X]`
-    if value is None:
-        return None
-    if isinstance(value, list):
-        return [load(kind, item) for item in value]
-    if fields := getattr(kind, "__dataclass_fields__", None):
-        return kind(**{name: load(fields[name].type, item) for name, item in value.items()})
-    if kind is datetime:
-        return datetime.fromisoformat(value)
-    return kind(value) if kind in (Decimal, Path) else value
+    if hasattr(kind, "__dataclass_fields__"):
+        return _reader(kind)
+    return _FROM_TEXT.get(kind)
+
+
+_FROM_TEXT: dict[Any, Callable[[str], Any]] = {
+    datetime: datetime.fromisoformat,
+    Decimal: Decimal,
+    Path: Path,
+}
