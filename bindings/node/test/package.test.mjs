@@ -22,6 +22,13 @@ test("the tarball, installed in an empty folder", async (t) => {
     return output(process.execPath, [name], { cwd });
   };
 
+  await t.test("carries both licences", () => {
+    for (const name of ["LICENSE-APACHE", "LICENSE-MIT"]) {
+      const installed = readFileSync(join(cwd, "node_modules/subgrant", name), "utf8");
+      assert.equal(installed, read(`../../${name}`));
+    }
+  });
+
   await t.test("runs the README's snippets, which print what they say", () => {
     assert.ok(snippets[0].trim().split("\n").length <= 10);
     for (const code of snippets) {

@@ -1,4 +1,4 @@
-"""The package as people get it: the wheel, a git URL, the manual and the examples."""
+"""The package as people get it: the wheel, the sdist, a git URL, the manual and the examples."""
 
 import asyncio
 import os
@@ -11,20 +11,30 @@ import pytest
 from mcp import Client
 
 TOOLS = Path(sys.executable).parent
+LICENCES = ["LICENSE-APACHE", "LICENSE-MIT"]
 README = (Path(__file__).parents[1] / "README.md").read_text()
 FIRST_SNIPPET, *OTHER_SNIPPETS = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
 FIRST_OUTPUT = re.search(r"```text\n(.*?)```", README, re.DOTALL)[1]
 
 
 @pytest.fixture
-def install_and_run(run, tmp_path):
+def install_and_run(run, package, build_folder, tmp_path):
     """Installs into an empty environment, and runs the manual's first snippet there."""
+    site = tmp_path / "site"
+    # A build from source takes the pinned maturin and the crates that are already compiled.
+    environment = os.environ | {
+        "PATH": f"{TOOLS}{os.pathsep}{os.environ['PATH']}",
+        "CARGO_TARGET_DIR": str(build_folder),
+        "MATURIN_PEP517_ARGS": "--profile dev",
+    }
 
-    def install_and_run(*what, **environment):
+    def install_and_run(source):
         run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "env")
-        install = ["install", "--no-index", "--no-cache-dir", "--target", tmp_path / "site", *what]
-        run(TOOLS / "pip", *install, env=os.environ | environment)
-        return run(tmp_path / "env/bin/python", "-c", FIRST_SNIPPET, cwd=tmp_path / "site")
+        options = ["--no-index", "--no-cache-dir", "--no-build-isolation", "--target", site]
+        run(TOOLS / "pip", "install", *options, source, env=environment)
+        licences = {file.name: file.read_text() for file in site.glob("*.dist-info/licenses/*")}
+        assert licences == {name: (package.parents[1] / name).read_text() for name in LICENCES}
+        return run(tmp_path / "env/bin/python", "-c", FIRST_SNIPPET, cwd=site)
 
     return install_and_run
 
@@ -37,21 +47,15 @@ def test_the_one_wheel_runs_the_first_snippet(install_and_run, tmp_path):
     assert {"py.typed", "_native.pyi"} <= set(os.listdir(tmp_path / "site/subgrant"))
 
 
-def test_pip_installs_from_a_git_url(install_and_run, run, package, build_folder, tmp_path):
+def test_pip_installs_from_a_git_url(install_and_run, run, package, tmp_path):
     # A repository of the files as they are now, whether or not they are committed.
     repository = tmp_path / "subgrant.git"
     git = ["git", f"--git-dir={repository}", f"--work-tree={package.parents[1]}"]
     run("git", "init", "--bare", repository)
     run(*git, "add", "--all")
     run(*git, "-c", "user.name=test", "-c", "user.email=test@example.test", "commit", "-m", "test")
-    output = install_and_run(
-        "--no-build-isolation",
-        f"git+{repository.as_uri()}#subdirectory=bindings/python",
-        PATH=f"{TOOLS}{os.pathsep}{os.environ['PATH']}",
-        CARGO_TARGET_DIR=str(build_folder),
-        MATURIN_PEP517_ARGS="--profile dev",
-    )
-    assert output == FIRST_OUTPUT
+    url = f"git+{repository.as_uri()}#subdirectory=bindings/python"
+    assert install_and_run(url) == FIRST_OUTPUT
 
 
 def test_the_other_snippets_run_in_order(run, tmp_path):
