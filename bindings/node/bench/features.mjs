@@ -76,7 +76,7 @@ async function nanosPerCall(job, step, calls) {
 
 const row = (name, ...cells) =>
   console.log(name.padEnd(36) + cells.map((cell) => cell.padStart(12)).join(""));
-row("", "Node, µs", "Rust, µs", "Node / Rust", "10x input");
+row("", "Node, µs", "Rust, µs", "Node / Rust", "10x input", "10x in Rust");
 let previous;
 for (const [index, job] of jobs.entries()) {
   if (!job.name.match(pattern)) continue;
@@ -90,9 +90,12 @@ for (const [index, job] of jobs.entries()) {
     rust.stdin.write(`${index} ${calls}\n`);
     theirs = Math.min(theirs, await hear());
   }
-  const ratios = [ours / theirs, ...(job.tenfold ? [ours / previous] : [])];
+  const ratios = [
+    ours / theirs,
+    ...(job.tenfold ? [ours / previous.ours, theirs / previous.theirs] : []),
+  ];
   const times = [ours, theirs].map((nanos) => (nanos / 1e3).toFixed(2));
   row(job.name, ...times, ...ratios.map((ratio) => `${ratio.toFixed(1)}x`));
-  previous = ours;
+  previous = { ours, theirs };
 }
 rust.stdin.end();

@@ -4,25 +4,24 @@ use subgrant::{Action, Arguments, Denial, Error, Reason, Verifier};
 use subgrant_bindings::{Facts, OwnFiles};
 
 use crate::failure::Fallible;
-use crate::frame::{Frame, broken, invalid};
+use crate::frame::{Frame, broken};
 
 const END: u8 = 0;
-const SCOPE: u8 = 1;
-const TOOL: u8 = 2;
-const TIER: u8 = 3;
-const PATHS: u8 = 4;
-const PATH_ARGS: u8 = 5;
-const RESOLVE_PATHS: u8 = 6;
-const NON_RECURSIVE: u8 = 7;
-const CLASS: u8 = 8;
-const ARGS: u8 = 9;
-const LOG_ARGS: u8 = 10;
-const COST: u8 = 11;
-const CALLER: u8 = 12;
-const PROOF: u8 = 13;
-const APPROVAL: u8 = 14;
-const AT: u8 = 15;
-const DRY_RUN: u8 = 16;
+const TOOL: u8 = 1;
+const TIER: u8 = 2;
+const PATHS: u8 = 3;
+const PATH_ARGS: u8 = 4;
+const RESOLVE_PATHS: u8 = 5;
+const NON_RECURSIVE: u8 = 6;
+const CLASS: u8 = 7;
+const ARGS: u8 = 8;
+const LOG_ARGS: u8 = 9;
+const COST: u8 = 10;
+const CALLER: u8 = 11;
+const PROOF: u8 = 12;
+const APPROVAL: u8 = 13;
+const AT: u8 = 14;
+const DRY_RUN: u8 = 15;
 
 #[derive(Default)]
 pub struct Call<'a> {
@@ -38,22 +37,28 @@ impl<'a> Call<'a> {
     /// Reads all but the arguments. It fills `self` since a `Call` is costly to move.
     #[inline]
     pub fn read(&mut self, bytes: &'a [u8]) -> Result<(), Error> {
-        let (mut frame, facts, mut scope) = (Frame(bytes), &mut self.facts, None);
+        let (mut frame, facts) = (Frame(bytes), &mut self.facts);
         // Text that is not Unicode is one more malformed token.
-        self.token = str::from_utf8(frame.bytes()?).unwrap_or("\u{fffd}");
+        self.token = simdutf8::basic::from_utf8(frame.bytes()?).unwrap_or("\u{fffd}");
+        self.scope = frame.text()?;
         loop {
             match frame.byte()? {
-                END => break,
-                SCOPE => scope = Some(frame.text()?),
+                END => return Ok(()),
                 TOOL => facts.tool = Some(frame.text()?.into()),
                 TIER => facts.tier = Some(frame.byte()?),
-                PATHS => frame.texts(facts.paths.insert(Default::default()))?,
-                PATH_ARGS => frame.texts::<String>(facts.path_arguments.insert(Vec::new()))?,
+                PATHS => {
+                    let paths = facts.paths.get_or_insert_default();
+                    frame.each_text(|path| paths.push(path.into()))?;
+                }
+                PATH_ARGS => {
+                    let names = facts.path_arguments.get_or_insert_default();
+                    frame.each_text(|name| names.push(name.into()))?;
+                }
                 RESOLVE_PATHS => self.resolve_paths = true,
                 NON_RECURSIVE => facts.non_recursive = true,
                 CLASS => facts.classes.push((frame.text()?.into(), frame.byte()?)),
                 ARGS => self.unread_arguments = Some(frame.bytes()?),
-                LOG_ARGS => frame.texts::<String>(&mut facts.log_arguments)?,
+                LOG_ARGS => frame.each_text(|name| facts.log_arguments.push(name.into()))?,
                 COST => facts.cost = Some(frame.text()?.parse()?),
                 CALLER => facts.caller = Some(frame.text()?.into()),
                 PROOF => facts.proof = Some(frame.text()?.into()),
@@ -63,8 +68,6 @@ impl<'a> Call<'a> {
                 _ => return Err(broken()),
             }
         }
-        self.scope = scope.ok_or_else(|| invalid("action", "it names no scope"))?;
-        Ok(())
     }
 
     /// Whether deciding it means following paths on a disk.

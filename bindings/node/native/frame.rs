@@ -1,7 +1,9 @@
 //! Reads in place what `src/frame.ts` wrote.
 
 use serde_json::Value;
-use subgrant::{Error, json, limits};
+use simdutf8::basic::from_utf8;
+use subgrant::{Error, json};
+use subgrant_bindings::Room;
 
 const NULL: u8 = 0;
 const FALSE: u8 = 1;
@@ -36,20 +38,17 @@ impl<'a> Frame<'a> {
 
     #[inline]
     pub fn text(&mut self) -> Result<&'a str> {
-        str::from_utf8(self.bytes()?).map_err(|_| invalid("text", "it is not valid Unicode"))
+        from_utf8(self.bytes()?).map_err(|_| invalid("text", "it is not valid Unicode"))
     }
 
     #[inline]
-    pub fn texts<T: From<&'a str>>(&mut self, list: &mut impl Extend<T>) -> Result<()> {
-        for _ in 0..self.count()? {
-            list.extend([self.text()?.into()]);
-        }
-        Ok(())
+    pub fn each_text(&mut self, mut take: impl FnMut(&'a str)) -> Result<()> {
+        (0..self.count()?).try_for_each(|_| self.text().map(&mut take))
     }
 
     /// The writer bounds the depth.
     pub fn value(&mut self) -> Result<Value> {
-        self.value_within(&mut Room(limits::JSON_BYTES))
+        self.value_within(&mut Room::default())
     }
 
     fn value_within(&mut self, room: &mut Room) -> Result<Value> {
@@ -61,21 +60,14 @@ impl<'a> Frame<'a> {
                 whole if whole == whole as i64 as f64 => (whole as i64).into(),
                 fraction => fraction.into(),
             },
-            TEXT => self.string(room)?.into(),
+            TEXT => room.text(self.text()?)?.into(),
             JSON => json::parse(self.text()?)?,
             ARRAY => self.items(room, Self::value_within)?.into(),
-            OBJECT => {
-                Value::from_iter(self.items(room, |frame, room| {
-                    Ok((frame.string(room)?, frame.value_within(room)?))
-                })?)
-            }
+            OBJECT => Value::from_iter(self.items(room, |frame, room| {
+                Ok((room.text(frame.text()?)?, frame.value_within(room)?))
+            })?),
             _ => return Err(broken()),
         })
-    }
-
-    fn string(&mut self, room: &mut Room) -> Result<String> {
-        let text = self.text()?;
-        room.take(text.len()).map(|_| text.to_owned())
     }
 
     fn items<T>(
@@ -84,9 +76,7 @@ impl<'a> Frame<'a> {
         read: impl Fn(&mut Self, &mut Room) -> Result<T>,
     ) -> Result<Vec<T>> {
         let count = self.count()?;
-        // Each is a character at least, and a comma.
-        room.take(2 * count)?;
-        let mut items = Vec::with_capacity(count);
+        let mut items = room.items(count)?;
         for _ in 0..count {
             items.push(read(self, room)?);
         }
@@ -98,17 +88,6 @@ impl<'a> Frame<'a> {
         let (taken, rest) = self.0.split_first_chunk().ok_or_else(broken)?;
         self.0 = rest;
         Ok(*taken)
-    }
-}
-
-/// What a value may still take of the library's limit on JSON text.
-struct Room(usize);
-
-impl Room {
-    fn take(&mut self, bytes: usize) -> Result<()> {
-        let left = self.0.checked_sub(bytes);
-        self.0 = left.ok_or_else(|| invalid("JSON", "it is longer than 16 MiB"))?;
-        Ok(())
     }
 }
 

@@ -9,7 +9,6 @@ use crate::convert::data;
 use crate::failure::{Fallible, attempt};
 use crate::store::Pending;
 use crate::terms::grant;
-use crate::token::Token;
 
 #[napi]
 pub struct Keyring {
@@ -39,8 +38,8 @@ impl Keyring {
     }
 
     #[napi]
-    pub fn mint(&self, subject: String, terms: &[u8]) -> Result<Token> {
-        attempt(|| Ok(self.current()?.mint(&subject, grant(terms)?.for_root()?)?.into()))
+    pub fn mint(&self, subject: String, terms: &[u8]) -> Result<String> {
+        attempt(|| Ok(self.current()?.mint(&subject, grant(terms)?.for_root()?)?.expose()))
     }
 
     #[napi]

@@ -1,6 +1,6 @@
 //! The native half of the npm package. It only converts: every rule is the library's.
 //!
-//! Keys, tokens and stores cross as opaque handles, and plain data comes in a frame and goes back
+//! Keys, holders and stores cross as opaque handles, and plain data comes in a frame and goes back
 //! as JSON. `src/native.ts` declares this interface.
 
 mod action;

@@ -3,37 +3,31 @@
 use napi::Result;
 use napi_derive::napi;
 use serde_json::json;
+use subgrant::Token;
 
 use crate::action::with_action;
 use crate::convert::data;
-use crate::failure::attempt;
+use crate::failure::{Fallible, attempt};
 use crate::frame::Frame;
 use crate::keys::AgentKey;
 use crate::report::Report;
 use crate::store::Pending;
 use crate::terms::grant;
 
-#[napi]
-pub struct Token {
-    token: subgrant::Token,
+/// Reading a token's text again is quicker than making a handle for it, and needs no finalizer.
+fn with_token<T>(text: &str, then: impl FnOnce(Token) -> Fallible<T>) -> Result<T> {
+    attempt(|| then(text.parse()?))
 }
 
 #[napi]
-impl Token {
-    #[napi(factory)]
-    pub fn parse(text: String) -> Result<Self> {
-        attempt(|| Ok(Self { token: text.parse()? }))
-    }
+pub fn parse_token(text: String) -> Result<String> {
+    with_token(&text, |token| Ok(token.expose()))
+}
 
-    #[napi]
-    pub fn expose(&self) -> String {
-        self.token.expose()
-    }
-
-    #[napi]
-    pub fn describe(&self) -> String {
-        let token = &self.token;
-        data(&json!({
+#[napi]
+pub fn describe_token(text: String) -> Result<String> {
+    with_token(&text, |token| {
+        Ok(data(&json!({
             "id": token.id(),
             "keyId": token.key_id(),
             "subject": token.subject(),
@@ -41,36 +35,30 @@ impl Token {
             "depth": token.depth(),
             "bound": token.is_bound(),
             "expires": token.expires(),
-        }))
-    }
-
-    #[napi]
-    pub fn inspect(&self) -> String {
-        data(&self.token.inspect())
-    }
-
-    #[napi]
-    pub fn effective(&self) -> String {
-        data(&self.token.effective())
-    }
-
-    #[napi]
-    pub fn delegate(&self, terms: &[u8]) -> Result<Token> {
-        attempt(|| Ok(self.token.delegate(grant(terms)?)?.into()))
-    }
-
-    #[napi]
-    pub fn pending(&self, audience: String, action: &[u8]) -> Result<Pending> {
-        Ok(with_action(action, |_, action| {
-            Ok(Pending { request: subgrant::Pending::of(&self.token, &audience, action) })
-        })?)
-    }
+        })))
+    })
 }
 
-impl From<subgrant::Token> for Token {
-    fn from(token: subgrant::Token) -> Self {
-        Self { token }
-    }
+#[napi]
+pub fn inspect_token(text: String) -> Result<String> {
+    with_token(&text, |token| Ok(data(&token.inspect())))
+}
+
+#[napi]
+pub fn effective_grant(text: String) -> Result<String> {
+    with_token(&text, |token| Ok(data(&token.effective())))
+}
+
+#[napi]
+pub fn delegate(text: String, terms: &[u8]) -> Result<String> {
+    with_token(&text, |token| Ok(token.delegate(grant(terms)?)?.expose()))
+}
+
+#[napi]
+pub fn pending_of(call: &[u8], audience: String) -> Result<Pending> {
+    Ok(with_action(call, |token, action| {
+        Ok(Pending { request: subgrant::Pending::of(&token.parse()?, &audience, action) })
+    })?)
 }
 
 #[napi]
@@ -81,16 +69,16 @@ pub struct Holder {
 #[napi]
 impl Holder {
     #[napi(factory)]
-    pub fn with_keys(token: &Token, keys: Vec<String>) -> Result<Self> {
-        attempt(|| {
+    pub fn with_keys(token: String, keys: Vec<String>) -> Result<Self> {
+        with_token(&token, |token| {
             let keys: std::result::Result<Vec<_>, _> = keys.iter().map(|key| key.parse()).collect();
-            Ok(Self { holder: subgrant::Holder::with_keys(token.token.clone(), keys?)? })
+            Ok(Self { holder: subgrant::Holder::with_keys(token, keys?)? })
         })
     }
 
     #[napi]
-    pub fn token(&self) -> Token {
-        self.holder.token().clone().into()
+    pub fn token(&self) -> String {
+        self.holder.token().expose()
     }
 
     #[napi]
@@ -99,8 +87,8 @@ impl Holder {
     }
 
     #[napi]
-    pub fn delegate(&self, terms: &[u8]) -> Result<Token> {
-        attempt(|| Ok(self.holder.delegate(grant(terms)?)?.into()))
+    pub fn delegate(&self, terms: &[u8]) -> Result<String> {
+        attempt(|| Ok(self.holder.delegate(grant(terms)?)?.expose()))
     }
 
     #[napi]

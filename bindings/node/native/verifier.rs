@@ -22,7 +22,7 @@ use crate::keys::Keyring;
 use crate::report::Report;
 use crate::store::Store;
 use crate::terms::grant;
-use crate::token::{Holder, Token};
+use crate::token::Holder;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -104,13 +104,13 @@ impl Verifier {
         env: &'env Env,
         call: &[u8],
         callback: Option<Callback<'_>>,
-    ) -> Result<Answer<'env, Token>> {
+    ) -> Result<Answer<'env, String>> {
         let call = call.to_vec();
         self.ask(env, callback, move |verifier| {
             with_action(&call, |token, request| {
                 let verified = verifier.verify(token)?;
                 verifier.admit(&verified, request)?;
-                Ok(verified.token().clone().into())
+                Ok(verified.token().expose())
             })
         })
     }
@@ -131,8 +131,8 @@ impl Verifier {
     }
 
     #[napi]
-    pub fn verify(&self, token: String) -> Result<Token> {
-        attempt(|| Ok(self.shared.current()?.verify(&token)?.token().clone().into()))
+    pub fn verify(&self, token: String) -> Result<String> {
+        attempt(|| Ok(self.shared.current()?.verify(&token)?.token().expose()))
     }
 
     #[napi]

@@ -1,4 +1,7 @@
-/** Writes a token and an action as `native/action.rs` reads them: each field after its number. */
+/**
+ * Writes a token and an action as `native/action.rs` reads them: the token, the scope, then each
+ * fact after its number.
+ */
 
 import { amount, list, plain, text, time } from "./convert.js";
 import { invalid } from "./errors.js";
@@ -8,7 +11,6 @@ import type { Action, Amount, Time } from "./types.js";
 
 const enum Field {
   End,
-  Scope,
   Tool,
   Tier,
   Paths,
@@ -34,9 +36,13 @@ export function actionIn(frame: Frame, action: Action, token = ""): Uint8Array {
 }
 
 export function writeAction(frame: Frame, action: Action, token: string): void {
-  frame.text(token);
+  // Read first, so that V8 knows the object's shape and need not look for its prototype.
+  const scope = (action as Action | null | undefined)?.scope;
   const facts = plain(action, "action") as unknown as Record<string, unknown>;
+  frame.text(token);
+  frame.text(text(scope, "scope"));
   for (const name in facts) {
+    if (name === "scope") continue;
     const fact = facts[name];
     if (fact !== undefined && Object.prototype.hasOwnProperty.call(facts, name))
       writeFact(frame, name, fact);
@@ -47,9 +53,6 @@ export function writeAction(frame: Frame, action: Action, token: string): void {
 function writeFact(frame: Frame, name: string, fact: unknown): void {
   if (fact === null && name !== "args") return;
   switch (name) {
-    case "scope":
-      writeText(frame, Field.Scope, text(fact, name));
-      break;
     case "tier":
       frame.byte(Field.Tier);
       frame.byte(level(fact, name));

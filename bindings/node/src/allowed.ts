@@ -42,7 +42,7 @@ export class Allowed extends Opaque {
   }
 
   #parsed(): Token {
-    return (this.#token = Token.from(this.#token));
+    return (this.#token = this.#token instanceof Token ? this.#token : Token.parse(this.#token));
   }
 }
 

@@ -72,12 +72,8 @@ export class Frame {
     this.#reserve(4 + 3 * text.length);
     const { bytes } = this;
     const start = this.end + 4;
-    let length = 0;
-    if (text.length <= SHORT_TEXT) {
-      for (let code; length < text.length && (code = text.charCodeAt(length)) < 0x80; length++)
-        bytes[start + length] = code;
-    }
-    if (length < text.length) {
+    let { length } = text;
+    if (length > SHORT_TEXT || !copyAscii(text, bytes, start)) {
       length = bytes.write(text, start);
       // `write` replaces half a surrogate pair in silence. The addon must refuse it.
       if (length !== text.length && !text.isWellFormed()) bytes[start] = NOT_UTF8;
@@ -196,6 +192,14 @@ export async function callAsync<T>(step: (frame: Frame) => T | Promise<T>): Prom
   } catch (error) {
     throw translate(error);
   }
+}
+
+/** Whether the text was all ASCII. If not, what this wrote is wrong. */
+function copyAscii(text: string, bytes: Buffer, start: number): boolean {
+  let bits = 0;
+  for (let index = 0; index < text.length; index++)
+    bits |= bytes[start + index] = text.charCodeAt(index);
+  return bits < 0x80;
 }
 
 function viewOf(bytes: Buffer): DataView {

@@ -18,7 +18,7 @@ export class Holder extends Opaque {
   constructor(native: NativeHolder) {
     super();
     this.native = handle(native, "Holder", "Holder.of");
-    this.token = new Token(native.token());
+    this.token = Token.of(native.token());
   }
 
   /** Holds a token. A bound one needs its agent's key, or that of a name above it. */
@@ -29,7 +29,7 @@ export class Holder extends Opaque {
     const texts = list(keys, "keys").map((key) =>
       key instanceof AgentKey ? key.expose() : text(key, "agent key"),
     );
-    return new Holder(call(() => addon.Holder.withKeys(Token.from(token).native, texts)));
+    return new Holder(call(() => addon.Holder.withKeys(textOf(token), texts)));
   }
 
   /** The key of an agent named below this one, to hand to a worker in another process. */
@@ -39,7 +39,7 @@ export class Holder extends Opaque {
 
   /** Makes a narrower child token. */
   delegate(terms: Terms): Token {
-    return new Token(call((frame) => this.native.delegate(frame.of(grant(terms), "terms"))));
+    return Token.of(call((frame) => this.native.delegate(frame.of(grant(terms), "terms"))));
   }
 
   /** Makes a narrower child and its holder. A bound child is named below its lead: `lead/reader`. */

@@ -43,7 +43,7 @@ export class Keyring extends Opaque {
   /** Makes a root token. */
   mint(terms: RootTerms): Token {
     const { subject, ...rest } = plain(terms, "terms");
-    return new Token(
+    return Token.of(
       call((frame) => this.native.mint(text(subject, "subject"), frame.of(grant(rest), "terms"))),
     );
   }

@@ -6,12 +6,14 @@ import type { Agent, AuditRecord, Denial, Json } from "./types.js";
 
 /** Bytes that a `Frame` wrote. */
 type Framed = Uint8Array;
+/** The text of a token that the addon has read or made. */
+export type TokenText = string & { readonly brand: unique symbol };
 /** It is a promise if the addon had to wait for a disk or a network. */
 type Answer<T> = T | Promise<T>;
 
 export interface NativeKeyring {
   exposeJson(): string;
-  mint(subject: string, terms: Framed): NativeToken;
+  mint(subject: string, terms: Framed): TokenText;
   rotate(): string;
   retire(id: string): void;
   list(): Data<object[]>;
@@ -32,19 +34,10 @@ export interface NativeApproverKey extends NativeKey {
   approve(pending: NativePending): string;
 }
 
-export interface NativeToken {
-  expose(): string;
-  describe(): Data<object>;
-  inspect(): Data<{ hops: { caveats: object }[]; effective: object }>;
-  effective(): Data<object>;
-  delegate(terms: Framed): NativeToken;
-  pending(audience: string, action: Framed): NativePending;
-}
-
 export interface NativeHolder {
-  token(): NativeToken;
+  token(): TokenText;
   agentKey(name: string): NativeAgentKey;
-  delegate(terms: Framed): NativeToken;
+  delegate(terms: Framed): TokenText;
   spawn(terms: Framed): NativeHolder;
   prove(audience: string, action: Framed): string;
   proveRevocation(audience: string, hop: string): string;
@@ -95,10 +88,10 @@ export interface NativeVerifier {
   /** With no arguments, the function decides the call that is in `frame` by then. */
   decider(frame: Framed): (call?: Framed, callback?: Callback) => Verdict;
   decide(call: Framed, callback?: Callback): Answer<Verdict>;
-  admit(call: Framed, callback?: Callback): Answer<NativeToken>;
+  admit(call: Framed, callback?: Callback): Answer<TokenText>;
   offers(call: Framed): boolean;
   receipt(call: Framed, result: Framed, outcome: Framed): string;
-  verify(token: string): NativeToken;
+  verify(token: string): TokenText;
   usage(token: string): Answer<Data<object[]>>;
   charge(token: string, cost: string, callback?: Callback): Answer<undefined>;
   revoke(token: string, hop: string, proof?: string, callback?: Callback): Answer<undefined>;
@@ -109,6 +102,12 @@ export interface NativeVerifier {
 interface Addon {
   quote(text: string): string;
   redact(text: string): string;
+  parseToken(text: string): TokenText;
+  describeToken(token: TokenText): Data<object>;
+  inspectToken(token: TokenText): Data<{ hops: { caveats: object }[]; effective: object }>;
+  effectiveGrant(token: TokenText): Data<object>;
+  delegate(token: TokenText, terms: Framed): TokenText;
+  pendingOf(call: Framed, audience: string): NativePending;
   Keyring: {
     generate(): NativeKeyring;
     fromJson(json: string): NativeKeyring;
@@ -116,8 +115,7 @@ interface Addon {
   };
   AgentKey: { parse(text: string): NativeAgentKey };
   ApproverKey: { parse(text: string): NativeApproverKey };
-  Token: { parse(text: string): NativeToken };
-  Holder: { withKeys(token: NativeToken, keys: string[]): NativeHolder };
+  Holder: { withKeys(token: string, keys: string[]): NativeHolder };
   Store: {
     memory(options: Framed): NativeStore;
     open(url: string, options: Framed): Promise<NativeStore>;

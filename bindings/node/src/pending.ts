@@ -1,8 +1,9 @@
 import { actionIn } from "./action.js";
 import { fromLibrary, parse, text } from "./convert.js";
 import { call } from "./frame.js";
-import type { NativePending } from "./native.js";
-import { Token } from "./token.js";
+import { textOf } from "./holder.js";
+import { addon, type NativePending } from "./native.js";
+import type { Token } from "./token.js";
 import type { Action, JsonObject } from "./types.js";
 
 /** A call that waits for the subject. An agent chose its text: escape it before you show it. */
@@ -38,9 +39,10 @@ export class Pending {
     action: Action,
     { audience = "" }: { audience?: string } = {},
   ): Pending {
-    const { native } = Token.from(token);
     return new Pending(
-      call((frame) => native.pending(text(audience, "audience"), actionIn(frame, action))),
+      call((frame) =>
+        addon.pendingOf(actionIn(frame, action, textOf(token)), text(audience, "audience")),
+      ),
     );
   }
 

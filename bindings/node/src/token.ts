@@ -1,46 +1,47 @@
 import { fromLibrary, grant, parse, text } from "./convert.js";
+import { invalid } from "./errors.js";
 import { call } from "./frame.js";
-import { addon, handle, type NativeToken } from "./native.js";
+import { addon, type TokenText } from "./native.js";
 import { Opaque } from "./opaque.js";
 import type { Caveats, Inspection, Terms } from "./types.js";
 
 type Summary = Pick<Token, "id" | "keyId" | "subject" | "agent" | "depth" | "bound" | "expires">;
 
+const PRIVATE = Symbol("Token");
+
 /** A chain of hops and its tag. Nothing in it is fact until a verifier says so. */
 export class Token extends Opaque {
-  /** @internal */
-  readonly native: NativeToken;
-  #text?: string;
+  readonly #text: TokenText;
   #summary?: Summary;
 
-  /** @internal */
-  constructor(native: NativeToken) {
+  private constructor(token: TokenText, key: symbol) {
     super();
-    this.native = handle(native, "Token", "Token.parse");
+    if (key !== PRIVATE) throw invalid("a Token is not made with new: call Token.parse");
+    this.#text = token;
+  }
+
+  /** @internal */
+  static of(token: TokenText): Token {
+    return new Token(token, PRIVATE);
   }
 
   /** Reads a token's text. White space around it and a leading `Bearer ` are dropped. */
   static parse(token: string): Token {
-    return new Token(call(() => addon.Token.parse(text(token, "token"))));
-  }
-
-  /** @internal */
-  static from(token: Token | string): Token {
-    return token instanceof Token ? token : Token.parse(token);
+    return Token.of(call(() => addon.parseToken(text(token, "token"))));
   }
 
   /** The text, to hand to the agent that the last hop names. Nothing else shows it. */
   expose(): string {
-    return (this.#text ??= this.native.expose());
+    return this.#text;
   }
 
   /** Makes a narrower child, offline. A bound token delegates through a `Holder`. */
   delegate(terms: Terms): Token {
-    return new Token(call((frame) => this.native.delegate(frame.of(grant(terms), "terms"))));
+    return Token.of(call((frame) => addon.delegate(this.#text, frame.of(grant(terms), "terms"))));
   }
 
   inspect(): Inspection {
-    const { hops, effective, ...rest } = parse(this.native.inspect());
+    const { hops, effective, ...rest } = parse(addon.inspectToken(this.#text));
     return fromLibrary({
       ...rest,
       hops: hops.map((hop) => fromLibrary({ ...hop, caveats: fromLibrary(hop.caveats) })),
@@ -50,7 +51,7 @@ export class Token extends Opaque {
 
   /** What all the hops come to together. */
   effective(): Caveats {
-    return fromLibrary(parse(this.native.effective())) as Caveats;
+    return fromLibrary(parse(addon.effectiveGrant(this.#text))) as Caveats;
   }
 
   /** The last hop's id. */
@@ -93,6 +94,6 @@ export class Token extends Opaque {
   }
 
   #described(): Summary {
-    return (this.#summary ??= fromLibrary(parse(this.native.describe())) as Summary);
+    return (this.#summary ??= fromLibrary(parse(addon.describeToken(this.#text))) as Summary);
   }
 }

@@ -162,12 +162,12 @@ export class Verifier extends Opaque {
     needsFunctions(work);
     return callAsync((frame) =>
       this.#native.admit(this.#call(frame, credential, request), this.#callback()),
-    ).then((token) => work(new Token(token)));
+    ).then((token) => work(Token.of(token)));
   }
 
   /** Checks the tag, so that what the token says is fact, or throws. That allows nothing. */
   verify(credential: Credential): Token {
-    return new Token(call(() => this.#native.verify(textOf(credential))));
+    return Token.of(call(() => this.#native.verify(textOf(credential))));
   }
 
   /** Whether some call with this scope, tier and classes could clear, to choose the tools to list. */

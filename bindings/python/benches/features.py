@@ -92,8 +92,8 @@ def row(name: str, *cells: str) -> None:
 
 async def main(rust: Popen[str], pattern: str = "") -> None:
     setup = json.loads(rust.stdout.readline())
-    keyring, previous = Keyring.from_json(setup["keyring"]), math.nan
-    row("", "Python, µs", "Rust, µs", "Python / Rust", "10x input")
+    keyring, previous = Keyring.from_json(setup["keyring"]), (math.nan, math.nan)
+    row("", "Python, µs", "Rust, µs", "Python / Rust", "10x input", "10x in Rust")
     for index, job in enumerate(SimpleNamespace(**job) for job in setup["jobs"]):
         if not re.search(pattern, job.name):
             continue
@@ -104,9 +104,9 @@ async def main(rust: Popen[str], pattern: str = "") -> None:
             ours = min(ours, await nanos_per_call(job, step, calls))
             print(index, calls, file=rust.stdin, flush=True)
             theirs = min(theirs, float(rust.stdout.readline()))
-        ratios = [ours / theirs, ours / previous][: 1 + job.tenfold]
+        ratios = [ours / theirs, ours / previous[0], theirs / previous[1]][: 3 if job.tenfold else 1]
         row(job.name, f"{ours / 1e3:.2f}", f"{theirs / 1e3:.2f}", *(f"{r:.1f}x" for r in ratios))
-        previous = ours
+        previous = ours, theirs
 
 
 if __name__ == "__main__":

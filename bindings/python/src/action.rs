@@ -22,7 +22,10 @@ pub fn read_fact(fact: Argument<'_, '_>, facts: &mut Facts<'_>) -> Result<()> {
             facts.paths = paths.map(Into::into);
         }
         "recursive" => facts.non_recursive = !fact.flag()?,
-        "classes" => facts.classes = fact.entries(|level| level.count())?,
+        "classes" => {
+            let classes = fact.entries(|level| level.count())?.into_iter();
+            facts.classes = classes.map(|(name, level)| (name.into(), level)).collect();
+        }
         "arguments" => facts.arguments = fact.optional(json::read_arguments)?,
         "log_arguments" => facts.log_arguments = fact.strings()?,
         "cost" => facts.cost = fact.optional(Argument::amount)?,

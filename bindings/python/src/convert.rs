@@ -142,17 +142,15 @@ impl<'a, 'py> Argument<'a, 'py> {
     }
 
     /// The entries of a mapping whose keys are strings.
-    pub fn entries<K: From<String>, T>(
+    pub fn entries<T>(
         self,
         read: impl Fn(Argument<'_, 'py>) -> Result<T>,
-    ) -> Result<Vec<(K, T)>> {
+    ) -> Result<Vec<(String, T)>> {
         let mapping = self.value.cast::<PyMapping>().map_err(|_| self.is_not("a dict"))?;
-        // A copy, since `read` may run Python, which may change the mapping.
-        let copy = PyDict::new(mapping.py());
-        copy.update(mapping)?;
-        let entries = copy.into_iter().map(|(key, value)| {
+        let entries = mapping.items()?.into_iter().map(|entry| {
+            let (key, value): (Bound<'py, PyAny>, Bound<'py, PyAny>) = entry.extract()?;
             let key = Argument::new("a key of a dict", &key).text()?;
-            Ok((key.to_owned().into(), read(Argument::new(key, &value))?))
+            Ok((key.to_owned(), read(Argument::new(key, &value))?))
         });
         entries.collect()
     }

@@ -37,7 +37,7 @@ fn read_term(term: Argument<'_, '_>, terms: &mut Terms) -> Result<()> {
         "approve" => caveats.approve = term.strings()?,
         "bound" => caveats.bound = term.flag()?,
         "custom" => {
-            let entries = term.entries::<String, _>(json::read)?.into_iter();
+            let entries = term.entries(json::read)?.into_iter();
             caveats.custom = entries.map(|(name, value)| Custom::new(name, value)).collect();
         }
         _ => return Err(term.unexpected()),

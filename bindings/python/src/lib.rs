@@ -3,6 +3,7 @@
 
 mod action;
 mod convert;
+mod copy;
 mod credential;
 mod decision;
 mod error;
@@ -22,10 +23,10 @@ mod _native {
     #[pymodule_export]
     use crate::{
         convert::quoted,
+        copy::deepcopy,
         decision::Decision,
         holder::Holder,
         home::Home,
-        json::deepcopy,
         keys::{AgentKey, ApproverKey, Keyring},
         messages::{Pending, Report},
         store::Store,

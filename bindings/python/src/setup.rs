@@ -51,7 +51,7 @@ impl Setup {
                 "audience" => audience = option.optional(Argument::string)?,
                 "require_bound" => require_bound = option.flag()?,
                 "require_registered" => require_registered = option.flag()?,
-                "custom" => handlers = option.entries::<String, _>(|handler| handler.callable())?,
+                "custom" => handlers = option.entries(|handler| handler.callable())?,
                 "audit_log" => self.log = Some(option.path()?.into()),
                 "on_decision" => on_decision = option.optional(Argument::callable)?,
                 "clock" => self.clock = option.optional(Argument::callable)?,

@@ -329,3 +329,11 @@ def test_a_guard_gives_receipts_for_what_its_tool_returned(mint, verifier, is_as
     report.confirm("last", arguments={"of": [1, 2]}, result=2)
     with pytest.raises(ReportError, match="another result"):
         report.confirm("last", arguments={"of": [1, 2]}, result=1)
+
+
+def test_arguments_past_the_limit_on_json_are_denied(mint, own_name):
+    doubled = ["x" * 1000]
+    for _ in range(15):
+        doubled = [doubled, doubled]
+    with use(mint()):
+        assert [reason(own_name, "x" * 2**24), reason(own_name, doubled)] == ["argument"] * 2

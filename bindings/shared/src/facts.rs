@@ -31,9 +31,9 @@ pub struct Facts<'a> {
 
 impl Facts<'_> {
     /// The action in `scope` that has these facts.
-    #[inline]
+    #[inline(always)]
     pub fn action<'a>(&'a self, scope: &'a str) -> Action<'a> {
-        let mut action = Action::new(scope).log_arguments(&self.log_arguments);
+        let mut action = Action::new(scope);
         macro_rules! state {
             ($($method:ident: $fact:expr),*) => {$(
                 if let Some(fact) = $fact {
@@ -44,7 +44,6 @@ impl Facts<'_> {
         state!(
             tool: &self.tool,
             tier: self.tier,
-            paths: &self.paths,
             arguments: &self.arguments,
             cost: self.cost,
             caller: &self.caller,
@@ -52,13 +51,28 @@ impl Facts<'_> {
             approval: &self.approval,
             at: self.at
         );
+        // An action is costly to move, so only the facts that are stated touch it.
+        match self.paths.as_deref() {
+            Some([]) => action = action.no_paths(),
+            paths => {
+                for path in paths.unwrap_or_default() {
+                    action = action.path(path);
+                }
+            }
+        }
+        if !self.log_arguments.is_empty() {
+            action = action.log_arguments(&self.log_arguments);
+        }
         for (name, level) in &self.classes {
             action = action.class(name, *level);
         }
         if self.non_recursive {
             action = action.non_recursive();
         }
-        if self.dry_run { action.dry_run() } else { action }
+        if self.dry_run {
+            action = action.dry_run();
+        }
+        action
     }
 
     /// Whether it names any path.

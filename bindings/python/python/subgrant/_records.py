@@ -123,12 +123,19 @@ def load(name: str, text: str) -> Any:
 @cache
 def _reader(record: Any) -> Callable[[dict[str, Any]], Any]:
     typed = {each.name: read for each in fields(record) if (read := _converter(each.type))}
+    empty = {f.name: f.default_factory for f in fields(record) if callable(f.default_factory)}
 
     def read_record(value: dict[str, Any]) -> Any:
         for name, read in typed.items():
             if (item := value.get(name)) is not None:
                 value[name] = list(map(read, item)) if isinstance(item, list) else read(item)
-        return record(**value)
+        for name, make in empty.items():
+            if name not in value:
+                value[name] = make()
+        # A frozen class's `__init__` takes several times as long. The class has the other defaults.
+        made = object.__new__(record)
+        vars(made).update(value)
+        return made
 
     return read_record
 
