@@ -160,7 +160,7 @@ test("a token or key in the wrong place shows in no result and no error", async 
   ]);
   let refusals = 0;
   for (const [receiver, method, ...good] of CALLS) {
-    for (const secret of forms) {
+    for (const secret of [...forms, keyring.exposeJson(), keyring.exposeJson().slice(0, -3)]) {
       for (const [position, parameters] of [...misplace(secret, good)].slice(1).entries()) {
         let outcome;
         try {

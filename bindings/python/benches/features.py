@@ -104,7 +104,9 @@ async def main(rust: Popen[str], pattern: str = "") -> None:
             ours = min(ours, await nanos_per_call(job, step, calls))
             print(index, calls, file=rust.stdin, flush=True)
             theirs = min(theirs, float(rust.stdout.readline()))
-        ratios = [ours / theirs, ours / previous[0], theirs / previous[1]][: 3 if job.tenfold else 1]
+        ratios = [ours / theirs, ours / previous[0], theirs / previous[1]][
+            : 3 if job.tenfold else 1
+        ]
         row(job.name, f"{ours / 1e3:.2f}", f"{theirs / 1e3:.2f}", *(f"{r:.1f}x" for r in ratios))
         previous = ours, theirs
 

@@ -154,6 +154,7 @@ def calls(keyring, verifier, store, held):
 
 def test_a_token_or_key_in_the_wrong_place_shows_in_no_result_or_error(keyring, calls, held):
     forms = [[text, text[:-3], text + "\ud800", text.encode(), {"a": text}] for text in held.texts]
+    forms.append([keyring.expose_json(), keyring.expose_json()[:-3]])
     refusals, leaks = 0, []
     for secret in (secret for form in forms for secret in form):
         for function, args, keywords in calls:
