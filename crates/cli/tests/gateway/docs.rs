@@ -3,7 +3,7 @@
 use subgrant_gateway::Catalog;
 
 use crate::servers::Service;
-use crate::support::Machine;
+use crate::support::{BINARY, Machine};
 
 pub const GATEWAY: &str = include_str!("../../../../docs/gateway.md");
 const CATALOG: &str = include_str!("../../../../docs/catalog.md");
@@ -41,4 +41,14 @@ fn the_hook_page_runs() {
     let outcome = Machine::new().shell(blocks(HOOK, "sh").next().unwrap());
     outcome.ends(2, blocks(HOOK, "text").next().unwrap().trim());
     assert_eq!(outcome.stdout, "allowed\n");
+}
+
+#[test]
+fn the_agents_settings_name_a_command_that_decides() {
+    let settings: serde_json::Value = blocks(HOOK, "json").next().unwrap().parse().unwrap();
+    let command = settings["hooks"]["PreToolUse"][0]["hooks"][0]["command"].as_str().unwrap();
+    let command = command.replace("/usr/local/bin/subgrant", BINARY);
+    let script = blocks(HOOK, "sh").next().unwrap().replace("subgrant hook", &command);
+    let outcome = Machine::new().shell(&script);
+    assert_eq!((outcome.status, outcome.stdout.as_str()), (2, "allowed\n"));
 }
