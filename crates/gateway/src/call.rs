@@ -148,6 +148,11 @@ impl Call {
         Self { token: Zeroizing::new(token.into()), refused, ..self }
     }
 
+    /// Whether its arguments are so few that no rule can take long over them.
+    pub(crate) fn is_small(&self) -> bool {
+        serde_json::to_writer(&mut [0; 1024][..], &self.arguments).is_ok()
+    }
+
     /// The action with all that the agent sent, and none of the catalog's facts but the scope.
     pub(crate) fn in_scope<'a>(&'a self, scope: &'a str) -> Action<'a> {
         let action = Action::new(scope).tool(&self.name).arguments(&self.arguments);

@@ -9,6 +9,8 @@ use subgrant::audit::{Record, is_traced};
 use crate::AuditLog;
 use crate::audit_log::Lines;
 
+const TYPICAL_BATCH: usize = 32;
+
 thread_local! {
     /// The batch that this thread's last deferred record joined.
     static LATEST: RefCell<Option<Arc<Batch>>> = const { RefCell::new(None) };
@@ -70,7 +72,7 @@ pub(crate) fn record(log: &Arc<AuditLog>, record: &Record) -> io::Result<()> {
                 }
                 *latest = Some(Arc::new(Batch {
                     log: log.clone(),
-                    state: Mutex::new(State::Open(Lines::new())),
+                    state: Mutex::new(State::Open(Lines::with_room_for(TYPICAL_BATCH))),
                 }));
             }
         })

@@ -36,7 +36,7 @@ impl AuditLog {
     /// # Errors
     /// If it could not be written whole. The next call opens the file afresh.
     pub fn append(&self, record: &Record) -> io::Result<()> {
-        let mut lines = Lines::new();
+        let mut lines = Lines::with_room_for(1);
         lines.push(record)?;
         self.write(&lines)
     }
@@ -65,8 +65,9 @@ impl AuditLog {
 pub(crate) struct Lines(Vec<u8>);
 
 impl Lines {
-    pub fn new() -> Self {
-        let mut bytes = Vec::with_capacity(2048);
+    pub fn with_room_for(lines: usize) -> Self {
+        const TYPICAL_LINE: usize = 1_000;
+        let mut bytes = Vec::with_capacity(lines * TYPICAL_LINE);
         bytes.push(b'\n');
         Self(bytes)
     }

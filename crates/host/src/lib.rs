@@ -19,7 +19,7 @@ pub use audit_log::AuditLog;
 pub use followed::FollowedKeyring;
 pub use home::Home;
 pub use keyring_file::KeyringFile;
-pub use paths::{Paths, ruled_paths};
+pub use paths::{Paths, check_path_count, ruled_paths};
 pub use stamp::Stamp;
 pub use text::{read_file, read_text};
 

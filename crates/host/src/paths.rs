@@ -82,7 +82,7 @@ impl Paths {
         paths: &[impl AsRef<str>],
         recursive: bool,
     ) -> Result<Vec<String>, Denial> {
-        check_count(paths.len())?;
+        check_path_count(paths.len())?;
         let (disk, mut touched) = (Disk::default(), Vec::new());
         for path in paths.iter().map(AsRef::as_ref) {
             let places = self.places(&disk, path);
@@ -270,11 +270,15 @@ pub fn ruled_paths(
         .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
         .filter_map(Value::as_str)
         .collect();
-    check_count(paths.len())?;
+    check_path_count(paths.len())?;
     Ok(paths.into_iter().map(str::to_owned).collect())
 }
 
-fn check_count(paths: usize) -> Result<(), Denial> {
+/// Holds a call to the limit on paths, before any is resolved.
+///
+/// # Errors
+/// If there are more than 1,000.
+pub fn check_path_count(paths: usize) -> Result<(), Denial> {
     if paths > MOST_PATHS {
         return Err(Denial::new(Reason::TooComplex, "the call names more than 1,000 paths"));
     }

@@ -1,4 +1,4 @@
-//! Gateways on a real Redis.
+//! Gateways that share SQLite or a real Redis.
 
 use std::thread;
 
@@ -15,11 +15,16 @@ fn redis(machine: &Machine, port: u16) -> (Process, String) {
 
 #[test]
 fn two_gateways_share_one_budget_exactly_and_a_restart_gives_nothing_back() {
+    share_a_budget(&Machine::new(), "");
     let machine = Machine::new();
+    let (_redis, url) = redis(&machine, free_port());
+    share_a_budget(&machine, &url);
+}
+
+fn share_a_budget(machine: &Machine, store: &str) {
     let lead = machine.mint("--agent lead --scope pay --ttl 1h --budget 25");
     let workers = [(); 4].map(|()| machine.delegate(&lead, "--agent worker --budget 25"));
-    let (_redis, url) = redis(&machine, free_port());
-    let gateways = [(); 2].map(|()| Service::on_store(&machine, "", &url));
+    let gateways = [(); 2].map(|()| Service::on_store(machine, "", store));
 
     let statuses: Vec<u16> = thread::scope(|scope| {
         let pairs =
@@ -34,7 +39,7 @@ fn two_gateways_share_one_budget_exactly_and_a_restart_gives_nothing_back() {
     let count = |wanted| statuses.iter().filter(|&&status| status == wanted).count();
     assert_eq!((count(200), count(403), machine.audit().len()), (25, 55, 80));
     drop(gateways);
-    Service::on_store(&machine, "", &url).pay(&lead).refuses(403, "budget");
+    Service::on_store(machine, "", store).pay(&lead).refuses(403, "budget");
 }
 
 #[test]

@@ -7,9 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use subgrant::text::quote;
 use subgrant::{Action, Amount, Arguments, Denial, Reason};
-
-/// Each path costs several looks at a file system.
-const MOST_PATHS: usize = 1_000;
+use subgrant_host::check_path_count;
 
 /// The facts of one tool, resource, prompt or route. What is left out is unknown, never assumed.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -90,12 +88,7 @@ impl Entry {
             }
             paths.extend(given.into_iter().map(str::to_owned));
         }
-        if paths.len() > MOST_PATHS {
-            return Err(Denial::new(
-                Reason::TooComplex,
-                format!("a call may name at most {MOST_PATHS} paths"),
-            ));
-        }
+        check_path_count(paths.len())?;
         Ok(Some(paths))
     }
 }

@@ -2,12 +2,14 @@
 
 use std::convert::Infallible;
 use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
 
 use arc_swap::ArcSwap;
 use subgrant::text::quote;
 use subgrant::{Action, Arguments, Denial, Reason, Resolver, Verified, Verifier, scope};
-use subgrant_host::{Paths, ruled_paths};
+use subgrant_host::{Paths, Unwritten, ruled_paths};
 
+use super::lane::Lane;
 use super::metrics::Metrics;
 use super::placement::{Placement, Question, Touched, as_the_tool};
 use crate::catalog::{Facts, Request};
@@ -23,6 +25,7 @@ pub(crate) struct Local {
     /// The same verifier with no audit log, for questions that are not decisions.
     unaudited: Verifier,
     pub metrics: Metrics,
+    pub(super) lane: Lane,
     catalog: ArcSwap<Catalog>,
     paths: Paths,
     reload: Option<Mutex<Reload>>,
@@ -39,7 +42,15 @@ impl Local {
     pub fn new(verifier: Verifier, catalog: Catalog, paths: Paths, reload: Option<Reload>) -> Self {
         let (catalog, reload) = (ArcSwap::from_pointee(catalog), reload.map(Mutex::new));
         let unaudited = verifier.clone().audit(|_| Ok(()));
-        Self { verifier, unaudited, metrics: Metrics::default(), catalog, paths, reload }
+        Self {
+            verifier,
+            unaudited,
+            metrics: Metrics::default(),
+            lane: Lane::default(),
+            catalog,
+            paths,
+            reload,
+        }
     }
 
     /// Catches up with the keyring's and the catalog's files.
@@ -55,13 +66,24 @@ impl Local {
         verdict
     }
 
-    /// Decides a call unless that would wait for a store or a disk.
+    /// Decides a call unless that would need a look at the disk.
     pub fn decide_if_quick(&self, call: &Call) -> Option<Verdict> {
-        if self.verifier.may_block() {
-            return None;
-        }
         let decide = |case: &Case<'_>| (!case.needs_disk()).then(|| self.decide_here(case));
         self.with_case(call, |case| decide(case).ok_or(())).ok()
+    }
+
+    /// Makes a verdict final by writing its audit row, and counts it.
+    pub fn settle(
+        &self,
+        started: Instant,
+        call: &Call,
+        verdict: Verdict,
+        row: Unwritten,
+    ) -> Verdict {
+        let written = row.write().map_err(|error| Denial::unrecorded(&error).into());
+        let verdict = verdict.and_then(|permit| written.and(Ok(permit)));
+        self.metrics.count(started, call, &verdict);
+        verdict
     }
 
     /// Decides a call whose paths are on the caller's machine, or asks the caller to resolve them.

@@ -1,5 +1,6 @@
 //! The one path from a call to a decision and its audit row.
 
+mod lane;
 mod local;
 mod metrics;
 pub(crate) mod placement;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::Value;
-use subgrant::{Denial, ToolOutcome, Verifier};
+use subgrant::{Denial, Store, ToolOutcome, Verifier};
 use subgrant_host::{Paths, defer_audit};
 use zeroize::Zeroizing;
 
@@ -26,25 +27,25 @@ use crate::{Call, Catalog, Kind, Refusal, Verdict};
 /// The plain methods may block. The `_async` ones need a Tokio runtime, and never block it on a
 /// store, a network or a path that must be resolved.
 #[derive(Clone)]
-pub struct Gateway(Arc<Backend>);
+pub struct Gateway(Backend);
 
-#[allow(clippy::large_enum_variant, reason = "there is one, behind an Arc")]
+#[derive(Clone)]
 enum Backend {
-    Local(Local),
-    Remote(Remote),
+    Local(Arc<Local>),
+    Remote(Arc<Remote>),
 }
 
 impl Gateway {
     /// Decides with `verifier`, which also writes the audit rows. `paths` says what no call may
     /// touch: take it from [`Home::paths`](subgrant_host::Home::paths).
     pub fn new(verifier: Verifier, catalog: Catalog, paths: Paths) -> Self {
-        Self(Arc::new(Backend::Local(Local::new(verifier, catalog, paths, None))))
+        Self(Backend::Local(Local::new(verifier, catalog, paths, None).into()))
     }
 
     /// As [`Gateway::new`], but each call is decided by the keyring and catalog as their files
     /// then stand.
     pub fn reloading(verifier: Verifier, catalog: Catalog, paths: Paths, reload: Reload) -> Self {
-        Self(Arc::new(Backend::Local(Local::new(verifier, catalog, paths, Some(reload)))))
+        Self(Backend::Local(Local::new(verifier, catalog, paths, Some(reload)).into()))
     }
 
     /// Asks the decision service at `url`, whose catalog applies. Paths are resolved here.
@@ -52,7 +53,7 @@ impl Gateway {
     /// # Errors
     /// Unless the URL is `https`, or `http` on loopback.
     pub fn remote(url: &str, paths: Paths) -> Result<Self, InvalidUrl> {
-        Ok(Self(Arc::new(Backend::Remote(Remote::new(url, paths)?))))
+        Ok(Self(Backend::Remote(Remote::new(url, paths)?.into())))
     }
 
     /// Decides a call, charges it if it is allowed, and audits it.
@@ -60,7 +61,7 @@ impl Gateway {
     /// # Errors
     /// The refusal, if the call may not go ahead.
     pub fn decide(&self, call: &Call) -> Verdict {
-        match &*self.0 {
+        match &self.0 {
             Backend::Local(local) => local.metrics.counted(call, || local.decide(call)),
             Backend::Remote(remote) => remote.decide(call),
         }
@@ -71,15 +72,7 @@ impl Gateway {
     /// # Errors
     /// The refusal, if the call may not go ahead.
     pub async fn decide_async(&self, call: &Call) -> Verdict {
-        let started = Instant::now();
-        if let Some(local) = self.local()
-            && let (Some(verdict), row) = defer_audit(|| local.decide_if_quick(call))
-        {
-            // Calls that are ready decide meanwhile, and all their rows go in one write.
-            tokio::task::yield_now().await;
-            let written = row.write().map_err(|error| Denial::unrecorded(&error).into());
-            let verdict = verdict.and_then(|permit| written.and(Ok(permit)));
-            local.metrics.count(started, call, &verdict);
+        if let Some(verdict) = self.decide_in_batch(call).await {
             return verdict;
         }
         let call = call.clone();
@@ -93,7 +86,7 @@ impl Gateway {
     /// # Errors
     /// The refusal, if the token does not stand.
     pub fn check_standing(&self, token: &str, audit_as: Option<&str>) -> Result<(), Refusal> {
-        match &*self.0 {
+        match &self.0 {
             Backend::Local(local) => local.check_standing(token, audit_as),
             Backend::Remote(remote) => remote.check_standing(token, audit_as),
         }
@@ -118,7 +111,7 @@ impl Gateway {
     /// # Errors
     /// If the token is not authentic.
     pub fn offered(&self, token: &str, kind: Kind, names: &[String]) -> Result<Vec<bool>, Refusal> {
-        match &*self.0 {
+        match &self.0 {
             Backend::Local(local) => local.offered(token, kind, names),
             Backend::Remote(remote) => remote.offered(token, kind, names),
         }
@@ -162,14 +155,32 @@ impl Gateway {
     /// # Errors
     /// If the decision service does not answer.
     pub fn audience(&self) -> Result<&str, Refusal> {
-        match &*self.0 {
+        match &self.0 {
             Backend::Local(local) => Ok(local.verifier.name()),
             Backend::Remote(remote) => remote.audience(),
         }
     }
 
+    /// Decides a quick call along with the others that are ready, which share one audit write.
+    async fn decide_in_batch(&self, call: &Call) -> Option<Verdict> {
+        match &self.0 {
+            Backend::Local(_) if !call.is_small() => None,
+            Backend::Local(local) if !local.verifier.may_block() => {
+                let started = Instant::now();
+                let (verdict, row) = defer_audit(|| local.decide_if_quick(call));
+                let verdict = verdict?;
+                tokio::task::yield_now().await;
+                Some(local.settle(started, call, verdict, row))
+            }
+            Backend::Local(local) if local.verifier.store().and_then(Store::file).is_some() => {
+                local.join_lane(call).await.unwrap_or_else(|_| Some(Err(failed())))
+            }
+            _ => None,
+        }
+    }
+
     pub(crate) fn local(&self) -> Option<&Local> {
-        match &*self.0 {
+        match &self.0 {
             Backend::Local(local) => Some(local),
             Backend::Remote(_) => None,
         }
@@ -181,8 +192,12 @@ impl Gateway {
     ) -> Result<T, Refusal> {
         let gateway = self.clone();
         let finished = tokio::task::spawn_blocking(move || job(&gateway)).await;
-        finished.unwrap_or_else(|_| Err(unavailable("the gateway failed before it had decided")))
+        finished.unwrap_or_else(|_| Err(failed()))
     }
+}
+
+fn failed() -> Refusal {
+    unavailable("the gateway failed before it had decided")
 }
 
 /// Nothing was decided, and asking again may help.

@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use subgrant::{HopId, Reason, ReportError};
 
+use super::json_body::read;
 use super::message::{bearer, json, problem, with_credentials};
-use super::service::{Reply, local, read, verifier};
+use super::service::{Reply, local, verifier};
 use crate::{Call, Gateway};
 
 #[derive(Deserialize)]
@@ -25,7 +26,7 @@ struct Handoff {
 }
 
 pub(super) async fn revoke(State(gateway): State<Gateway>, request: Request) -> Reply {
-    let (headers, Revocation { hop }) = read(&gateway, request).await?;
+    let (headers, Revocation { hop }, _room) = read(&gateway, request).await?;
     let call = request_named("subgrant.revoke", &headers);
     let revoked = gateway.off_runtime(move |gateway| {
         let local = local(gateway)?;
@@ -52,7 +53,7 @@ pub(super) async fn usage(State(gateway): State<Gateway>, request: Request) -> R
 }
 
 pub(super) async fn verify_report(State(gateway): State<Gateway>, request: Request) -> Reply {
-    let (headers, Handoff { report, hop, task }) = read(&gateway, request).await?;
+    let (headers, Handoff { report, hop, task }, _room) = read(&gateway, request).await?;
     let call = request_named("subgrant.verify_report", &headers);
     let checked = gateway.off_runtime(move |gateway| {
         gateway.decide(&call)?;

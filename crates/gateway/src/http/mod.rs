@@ -4,6 +4,7 @@
 mod body;
 mod forward_auth;
 mod holder;
+mod json_body;
 mod layer;
 mod message;
 mod origin;

@@ -5,16 +5,16 @@ use std::time::Instant;
 
 use axum::Router;
 use axum::extract::{Request, State};
+use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
-use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use subgrant::{Arguments, DecisionJson, Reason, Verifier};
+use subgrant::{Arguments, DecisionJson, Verifier};
 
+use super::holder;
+use super::json_body::read;
 use super::message::{bearer, json, problem, with_credentials};
-use super::{body, holder};
 use crate::gateway::remote::{self, Answer, Ask, Listing, Standing};
 use crate::gateway::{Local, unavailable};
 use crate::{Call, Gateway, Permit, Refusal};
@@ -50,7 +50,7 @@ struct ToolCall {
 }
 
 async fn decide(State(gateway): State<Gateway>, request: Request) -> Reply {
-    let (headers, ToolCall { tool, arguments }) = read(&gateway, request).await?;
+    let (headers, ToolCall { tool, arguments }, _room) = read(&gateway, request).await?;
     let call = with_credentials(Call::tool(bearer(&headers), &tool, arguments), &headers);
     Ok(json(StatusCode::OK, &DecisionJson::from(gateway.decide_async(&call).await?)))
 }
@@ -58,7 +58,7 @@ async fn decide(State(gateway): State<Gateway>, request: Request) -> Reply {
 /// Apart from `/v1/decide`, so that a tool which passes an agent's JSON on to that endpoint never
 /// passes on the agent's word for where a path leads.
 async fn decide_for_remote(State(gateway): State<Gateway>, request: Request) -> Reply {
-    let (headers, Ask { call, placement }) = read(&gateway, request).await?;
+    let (headers, Ask { call, placement }, _room) = read(&gateway, request).await?;
     let call = call.received_with(bearer(&headers));
     let answer = gateway.off_runtime(move |gateway| {
         let (local, started) = (local(gateway)?, Instant::now());
@@ -74,7 +74,7 @@ async fn decide_for_remote(State(gateway): State<Gateway>, request: Request) -> 
 }
 
 async fn offered(State(gateway): State<Gateway>, request: Request) -> Reply {
-    let (headers, Listing { kind, names }) = read(&gateway, request).await?;
+    let (headers, Listing { kind, names }, _room) = read(&gateway, request).await?;
     Ok(json(
         StatusCode::OK,
         &Answer::Offered(gateway.offered_async(bearer(&headers), kind, &names).await?),
@@ -82,7 +82,7 @@ async fn offered(State(gateway): State<Gateway>, request: Request) -> Reply {
 }
 
 async fn standing(State(gateway): State<Gateway>, request: Request) -> Reply {
-    let (headers, Standing { audit_as }) = read(&gateway, request).await?;
+    let (headers, Standing { audit_as }, _room) = read(&gateway, request).await?;
     gateway.check_standing_async(bearer(&headers), audit_as.as_deref()).await?;
     Ok(json(StatusCode::OK, &Answer::Stands {}))
 }
@@ -94,41 +94,6 @@ async fn audience(State(gateway): State<Gateway>) -> Reply {
 async fn metrics(State(gateway): State<Gateway>) -> Reply {
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4")], local(&gateway)?.metrics.to_string())
         .into_response())
-}
-
-/// A request's headers and its JSON object. One that does not parse is a denial, and is audited.
-pub(super) async fn read<T: DeserializeOwned + Send + 'static>(
-    gateway: &Gateway,
-    request: Request,
-) -> Result<(HeaderMap, T), Response> {
-    let (head, body) = request.into_parts();
-    let (token, name) = (bearer(&head.headers), head.uri.path());
-    let body = body::read(body, gateway.check_standing_async(token, Some(name))).await?;
-    let parsed = if body.len() <= body::SHORT_BYTES {
-        parse(&body)
-    } else {
-        gateway.off_runtime(move |_| Ok(parse(&body))).await?
-    };
-    let why = match parsed {
-        Ok(value) => return Ok((head.headers, value)),
-        Err(why) => format!("the body is not what this endpoint takes: {why}"),
-    };
-    let call = Call::request(token, name).refused(Reason::Argument, why);
-    Err(match gateway.decide_async(&call).await {
-        Err(refusal) if refusal.reason == Some(Reason::Argument) => {
-            json(StatusCode::BAD_REQUEST, &*refusal)
-        }
-        verdict => verdict.map(|_| StatusCode::BAD_REQUEST).into_response(),
-    })
-}
-
-fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    // Serde would also fill a struct from an array.
-    if !body.trim_ascii_start().starts_with(b"{") {
-        return Err("it is not a JSON object in UTF-8".into());
-    }
-    serde_json::from_slice(body).map_err(|error| subgrant::text::quote(&error.to_string()))
 }
 
 pub(super) fn verifier(gateway: &Gateway) -> Result<&Verifier, Refusal> {

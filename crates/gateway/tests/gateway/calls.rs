@@ -62,6 +62,7 @@ fn a_resource_cannot_climb_out_of_its_prefix_or_workspace() {
         setup(catalog, |grant| grant.scopes(["resources/read"]).workspace("/w/app"));
     let cases = [
         ("wiki://public/a%20b", None),
+        ("wiki://public/it", None),
         ("file:///w/app/a", None),
         ("wiki://public/hr/pay", Some(Reason::Scope)),
         ("file:///w/other", Some(Reason::Workspace)),
