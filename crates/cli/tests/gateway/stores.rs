@@ -1,6 +1,6 @@
 //! Gateways that share SQLite or a real Redis.
 
-use std::thread;
+use std::{fs, thread};
 
 use crate::servers::{Process, Service, eventually, free_port};
 use crate::support::Machine;
@@ -56,4 +56,20 @@ fn a_dead_store_denies_clearly_and_the_gateway_recovers() {
     assert_eq!(service.get("/healthz", "", &[]).status, 200);
     let _again = redis(&machine, port);
     eventually(|| service.pay(&token).status == 200);
+}
+
+#[test]
+fn calls_that_wait_together_for_a_lost_file_are_each_denied_and_audited_once() {
+    let machine = Machine::new();
+    let token = machine.mint("--agent lead --scope pay --ttl 1h");
+    let service = Service::start(&machine, "");
+    fs::remove_file(machine.home().join("store.sqlite")).unwrap();
+    thread::scope(|scope| {
+        for _ in 0..16 {
+            scope.spawn(|| {
+                (0..5).for_each(|_| service.pay(&token).refuses(503, "store_unavailable"))
+            });
+        }
+    });
+    assert_eq!(machine.audit().len(), 80);
 }

@@ -54,7 +54,7 @@ impl Local {
             let outcome =
                 defer_audit(|| is_store_up.then(|| self.decide_if_quick(&waiting.call))?);
             if let (Some(Err(refusal)), _) = &outcome {
-                is_store_up = refusal.reason != Some(Reason::StoreUnavailable);
+                is_store_up &= refusal.reason != Some(Reason::StoreUnavailable);
             }
             (waiting, outcome)
         };
