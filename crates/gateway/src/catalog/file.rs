@@ -5,7 +5,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use serde::Deserialize;
-use subgrant::text::quote;
+use subgrant::text::{printable, quote};
 use subgrant_host::{Stamp, read_file};
 use toml::Spanned;
 
@@ -71,7 +71,7 @@ fn parse(text: &str, path: Option<&Path>) -> Result<Catalog, CatalogError> {
     file.and_then(build).map_err(|(offset, why)| CatalogError::Invalid {
         file: path.map(|path| path.to_string_lossy().into_owned()),
         line: 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count(),
-        why,
+        why: printable(&why),
     })
 }
 

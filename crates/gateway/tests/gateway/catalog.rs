@@ -62,3 +62,11 @@ fn the_example_catalogs_load() {
         examples.map(|file| Catalog::load(&file.unwrap().path()).unwrap()).collect();
     assert!(loaded.len() >= 2);
 }
+
+#[test]
+fn a_mistake_shows_no_credential_or_control_character() {
+    let (_, token) = crate::setup("", |grant| grant.scopes(["*"]));
+    let text = format!("[tools.a]\n\"\\u001b {token}\" = 1");
+    let error = text.parse::<Catalog>().unwrap_err().to_string();
+    assert!(error.contains("[redacted]") && !error.contains('\u{1b}'), "{error}");
+}
