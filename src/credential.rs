@@ -51,13 +51,14 @@ fn prefixed(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     };
     let mut done = 0;
     memchr_iter(b'_', text)
-        .map(|underscore| underscore + 1)
-        .filter_map(move |start| {
+        .filter_map(move |underscore| {
+            let start = underscore + 1;
             // A prefix inside a run starts no new one: that would take quadratic time.
-            (start > done && ends_in_prefix(&text[..start])).then(|| {
-                done = start + text[start..].iter().take_while(is_base64).count();
-                start..done
-            })
+            if underscore < done || !ends_in_prefix(&text[..start]) {
+                return None;
+            }
+            done = start + text[start..].iter().take_while(is_base64).count();
+            Some(start..done)
         })
         .filter(|secret| secret.len() >= CREDENTIAL_CHARS)
 }
