@@ -85,11 +85,8 @@ impl Paths {
         check_path_count(paths.len())?;
         let (disk, mut touched) = (Disk::default(), Vec::new());
         for path in paths.iter().map(AsRef::as_ref) {
-            let places = self.places(&disk, path);
-            let places =
-                places.map_err(|why| refuse(path, &format!("cannot be resolved: {why}")))?;
-            self.check_unprotected(path, &places, recursive)?;
-            touched.extend(places);
+            let real = self.real(&disk, path).map_err(|why| unresolved(path, &why))?;
+            touched.extend(self.unprotected_places(&disk, path, real, recursive)?);
         }
         Ok(touched)
     }
@@ -114,8 +111,9 @@ impl Paths {
     /// A `workspace` denial if one is protected or, for a recursive action, contains what is.
     pub fn guard(&self, ruled: &BTreeSet<String>, recursive: bool) -> Result<(), Denial> {
         let disk = Disk::default();
-        ruled.iter().try_for_each(|path| {
-            self.check_unprotected(path, &self.places(&disk, path).unwrap_or_default(), recursive)
+        ruled.iter().try_for_each(|path| match self.real(&disk, path) {
+            Ok(real) => self.unprotected_places(&disk, path, real, recursive).map(drop),
+            Err(_denied_by_its_rule) => Ok(()),
         })
     }
 
@@ -189,24 +187,26 @@ impl Paths {
         })
     }
 
-    fn check_unprotected(
+    fn unprotected_places(
         &self,
+        disk: &Disk,
         path: &str,
-        places: &[String],
+        real: String,
         recursive: bool,
-    ) -> Result<(), Denial> {
+    ) -> Result<Vec<String>, Denial> {
+        let places = self.places(disk, path, real).map_err(|why| unresolved(path, &why))?;
         let reaches = |real: &String, secret: &String| {
             path::contains(secret, real) || recursive && path::contains(real, secret)
         };
         if places.iter().any(|real| self.protected.iter().any(|secret| reaches(real, secret))) {
             return Err(refuse(path, "reaches Subgrant's own files"));
         }
-        Ok(())
+        Ok(places)
     }
 
     /// Where a path leads and, if its last name is a link, where that lies.
-    fn places(&self, disk: &Disk, path: &str) -> io::Result<Vec<String>> {
-        let mut places = vec![self.real(disk, path)?];
+    fn places(&self, disk: &Disk, path: &str, real: String) -> io::Result<Vec<String>> {
+        let mut places = vec![real];
         let absolute = into_text(self.absolute(path)?)?;
         let named = PathBuf::from(&*path::clean(&absolute).unwrap_or_default());
         if let Some((folder, name)) = named.parent().zip(named.file_name())
@@ -283,6 +283,10 @@ pub fn check_path_count(paths: usize) -> Result<(), Denial> {
         return Err(Denial::new(Reason::TooComplex, "the call names more than 1,000 paths"));
     }
     Ok(())
+}
+
+fn unresolved(path: &str, why: &io::Error) -> Denial {
+    refuse(path, &format!("cannot be resolved: {why}"))
 }
 
 fn refuse(path: &str, why: &str) -> Denial {

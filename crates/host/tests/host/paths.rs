@@ -1,4 +1,6 @@
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::time::Duration;
 
@@ -115,4 +117,16 @@ fn a_final_link_is_touched_where_it_lies_and_where_it_leads() {
     assert!(!allows("door"));
     assert!(allows("~/shortcut"));
     assert!(allows("~/shortcut/rc"));
+}
+
+#[test]
+fn a_link_in_a_folder_with_no_name_in_utf8_reaches_nothing_protected() {
+    let (_folder, top, paths) = tree();
+    let paths = paths.protect(format!("{top}/other").as_ref()).unwrap();
+    let unnamed = std::path::Path::new(&top).join(OsStr::from_bytes(b"app/\xff"));
+    fs::create_dir(&unnamed).unwrap();
+    symlink(&unnamed, format!("{top}/app/folder")).unwrap();
+    symlink(format!("{top}/other/keyring.json"), unnamed.join("link")).unwrap();
+    let guard = |path: &str| paths.guard(&[path.into()].into(), false).map_err(|it| it.reason());
+    assert_eq!(["folder/link", "file"].map(guard), [Err(Reason::Workspace), Ok(())]);
 }
