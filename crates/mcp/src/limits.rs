@@ -24,5 +24,7 @@ pub const RESUMABLE_FOR: Duration = Duration::from_secs(600);
 /// Bytes that record who owns which session. Tasks, request states and the requests that wait to
 /// be resumed each have as many again.
 pub const OWNERSHIP_BYTES: usize = 64 << 20;
+/// How long the proxy waits before it asks the server for its tools again.
+pub const LISTING_PAUSE: Duration = Duration::from_secs(10);
 
 pub(crate) const RESPONSE_TOO_LONG: &str = "the server sent a message longer than 64 MiB";

@@ -122,7 +122,10 @@ fn the_server_sees_a_param_header_only_as_its_schema_and_the_checked_argument_ma
     assert_eq!(send("route", "2025-11-25", Some("eu")), (200, Value::Null));
     assert_eq!(send("route", MODERN, Some("eu")), (200, json!("us west")));
     assert_eq!(send("route", MODERN, Some("eu")).0, 400, "the mark is known now");
+    let listings = || seen(&scene.machine).matches("tools/list").count();
+    let listed = listings();
     assert_eq!(send("echo", MODERN, Some("eu")), (200, Value::Null));
+    assert_eq!(listings(), listed, "a made-up header has the tools listed again");
     for claim in [Some("us west"), None] {
         assert_eq!(send("route", MODERN, claim), (200, json!("us west")));
     }

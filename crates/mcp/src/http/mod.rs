@@ -5,6 +5,7 @@ mod pending;
 mod session;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::Router;
 use axum::body::{Bytes, HttpBody};
@@ -16,6 +17,7 @@ use axum::routing::{MethodFilter, on};
 use subgrant::Token;
 use subgrant_gateway::http::{APPROVAL_HEADER, PROOF_HEADER, bearer};
 use subgrant_gateway::{Gateway, Kind};
+use tokio::sync::Mutex;
 
 use self::exchange::Exchange;
 use self::pending::{Parking, Pending};
@@ -42,6 +44,7 @@ pub fn router(gateway: Gateway, upstream: Upstream) -> Router {
         sessions,
         parking,
         mirror: Mirror::default(),
+        listed: Mutex::default(),
         upstream,
     };
     let methods = MethodFilter::POST.or(MethodFilter::GET).or(MethodFilter::DELETE);
@@ -53,6 +56,8 @@ struct Proxy {
     sessions: Owners<Arc<Session>>,
     parking: Parking,
     mirror: Mirror,
+    /// When the proxy last asked the server for its tools.
+    listed: Mutex<Option<Instant>>,
     upstream: Upstream,
 }
 
@@ -117,12 +122,19 @@ impl Proxy {
     async fn learn_marks(&self, sent: &HeaderMap, message: &Message) {
         let is_unknown =
             |name| headers::is_param(name) && self.mirror.argument(message, name).is_none();
-        if message.tool().is_some()
-            && headers::is_stateless(sent)
-            && sent.keys().any(is_unknown)
-            && let Ok(tools) = listing::stateless_tools(self.upstream.clone()).await
+        if message.tool().is_none() || !headers::is_stateless(sent) || !sent.keys().any(is_unknown)
         {
-            self.mirror.learn(&tools);
+            return;
+        }
+        // Any client can make a header up, so they all share one listing at a time.
+        let mut listed = self.listed.lock().await;
+        if listed.is_none_or(|time| time.elapsed() >= limits::LISTING_PAUSE) {
+            // Noted first too: a client that hangs up ends the listing here.
+            *listed = Some(Instant::now());
+            if let Ok(tools) = listing::stateless_tools(self.upstream.clone()).await {
+                self.mirror.learn(&tools);
+            }
+            *listed = Some(Instant::now());
         }
     }
 
