@@ -77,7 +77,7 @@ fn root_keys(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
         let digits = start..start + 2 * MAC_BYTES;
         text.get(digits.clone()).filter(|digits| digits.iter().all(u8::is_ascii_hexdigit))?;
         let members = &text[at.saturating_sub(MEMBERS_BYTES)..at];
-        let mut words = members.split(|byte| !byte.is_ascii_alphanumeric());
-        (words.clone().any(is_key_id) && words.any(|word| word == b"created")).then_some(digits)
+        let mut quoted = members.split(|byte| br#""'\"#.contains(byte));
+        (quoted.clone().any(is_key_id) && quoted.any(|word| word == b"created")).then_some(digits)
     })
 }

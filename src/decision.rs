@@ -207,7 +207,7 @@ impl Denial {
         self.0.pending
     }
 
-    /// Names the hop at `depth` as the cause.
+    /// Names the hop at `depth` as the cause or, if there is none so deep, the last.
     #[cold]
     pub(crate) fn at(mut self, hops: &[HopView<'_>], depth: usize) -> Self {
         let depth = depth.min(hops.len() - 1);
@@ -219,7 +219,7 @@ impl Denial {
     }
 
     pub(crate) fn at_last(self, hops: &[HopView<'_>]) -> Self {
-        self.at(hops, hops.len() - 1)
+        self.at(hops, usize::MAX)
     }
 
     pub(crate) fn waiting_as(mut self, pending: PendingId) -> Self {

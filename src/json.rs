@@ -142,9 +142,10 @@ fn check_keys(value: &Value) -> Result<(), Error> {
         |key: &String| key.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
     if let Some(object) = value.as_object().filter(|object| !object.keys().all(is_folded)) {
         let mut seen = HashSet::with_capacity(object.len());
-        if let Some(key) =
-            object.keys().find(|key| !seen.insert(fold_case(key).collect::<String>()))
-        {
+        let folded = |key: &str| {
+            if key.is_ascii() { key.to_ascii_lowercase() } else { fold_case(key).collect() }
+        };
+        if let Some(key) = object.keys().find(|key| !seen.insert(folded(key))) {
             return Err(Error::invalid(
                 "arguments",
                 format_args!("key {} differs from another only by case", quote(key)),

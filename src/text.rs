@@ -8,8 +8,12 @@ const LISTED_ITEMS: usize = 12;
 /// Escapes control, bidirectional and other invisible characters, and hides credentials.
 pub fn printable(text: &str) -> String {
     const HARMLESS: [char; 3] = ['"', '\'', '\\'];
+    let text = redact(text);
+    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+        return text.into_owned();
+    }
     let mut shown = String::with_capacity(text.len());
-    for part in redact(text).split_inclusive(HARMLESS) {
+    for part in text.split_inclusive(HARMLESS) {
         let body = part.strip_suffix(HARMLESS).unwrap_or(part);
         shown.extend(body.escape_debug());
         shown.push_str(&part[body.len()..]);

@@ -224,20 +224,9 @@ fn shape<T: DeserializeOwned>(payload: &str) -> Result<T, ReportError> {
     // A parser's message can repeat the child's words, so it is quoted like them.
     let refuse = |why: String| ReportError::Shape(quote(&why));
     let payload = json::parse(payload).map_err(|error| refuse(error.to_string()))?;
-    // Looked for after parsing, so that no escape hides one.
-    if value_holds_credential(&payload) {
+    // Written out again, so that no escape hides one.
+    if holds_credential(&payload.to_string()) {
         return Err(ReportError::Shape(CREDENTIAL.into()));
     }
     T::deserialize(payload).map_err(|error| refuse(error.to_string()))
-}
-
-fn value_holds_credential(value: &Value) -> bool {
-    match value {
-        Value::String(text) => holds_credential(text),
-        Value::Array(elements) => elements.iter().any(value_holds_credential),
-        Value::Object(members) => members
-            .iter()
-            .any(|(name, value)| holds_credential(name) || value_holds_credential(value)),
-        Value::Null | Value::Bool(_) | Value::Number(_) => false,
-    }
 }

@@ -191,7 +191,7 @@ impl Verifier {
     pub fn refuse(&self, token: &str, action: &Action<'_>, denial: Denial) -> Denial {
         let decision = self.with_text(token, action, |chain, _| {
             // One from a dry run already names its hop.
-            Err(denial.clone().at(chain.hops, denial.depth().unwrap_or(chain.hops.len() - 1)))
+            Err(denial.clone().at(chain.hops, denial.depth().unwrap_or(usize::MAX)))
         });
         decision.err().unwrap_or(denial)
     }

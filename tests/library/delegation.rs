@@ -324,3 +324,21 @@ fn inspecting_shows_each_hop_and_says_that_it_is_unverified() {
     });
     assert_eq!(json!(parsed::<Token>(&child.expose()).inspect()), expected);
 }
+
+#[test]
+fn a_long_list_of_scopes_narrows_as_a_short_one_does() {
+    let parent = mint(lead().scopes(["crm.*", "Read"]));
+    for count in [1, 20] {
+        let mut scopes: Vec<_> = (0..count).map(|index| format!("crm.t{index}")).collect();
+        assert!(parent.delegate(to("w").scopes(&scopes)).is_ok());
+        scopes.push("Write".into());
+        assert_refused(parent.delegate(to("w").scopes(&scopes)), "Write");
+    }
+}
+
+#[test]
+fn the_slower_rate_holds_whichever_hop_has_it() {
+    let [slow, fast] =
+        ["1/1m", "9/1m"].map(|rate| Caveats { rate: Some(parsed(rate)), ..Caveats::default() });
+    assert_eq!([slow.intersect(&fast), fast.intersect(&slow)], [slow.clone(), slow]);
+}

@@ -104,6 +104,7 @@ fn a_keyring_in_the_wrong_place_is_hidden() {
     for others in [
         format!(r#"{{"id": "0000000a", "secret": "{digits}"}}"#),
         format!(r#"{{"id": "webhooks", "created": "today", "secret": "{digits}"}}"#),
+        format!(r#"{{"id": "0000000a-1111", "created": 1, "secret": "{digits}"}}"#),
         format!(r#"{{"id": "0a", "created": "today", "secret": "{digits}"}}"#),
         format!(r#"{{"id": "0000000a", "created": "today", "secret": "{}"}}"#, &digits[1..]),
     ] {

@@ -59,7 +59,7 @@ fn a_name_has_1_to_128_bytes_in_at_most_8_segments() {
         answers[0]
     };
     assert!([&longest, "a", "a/b/c/d/e/f/g/h"].into_iter().all(agent));
-    assert!(![&too_long, "", "a/b/c/d/e/f/g/h/i", "/a", "a/", "a//b"].into_iter().any(agent));
+    assert!(![&too_long, "", "a/b/c/d/e/f/g/h/i", "/a", "a/", "/", "a//b"].into_iter().any(agent));
     for (name, fits) in [(&*longest, true), (&too_long, false), ("", false)] {
         assert_eq!(keyring().mint(name, lead()).is_ok(), fits);
         assert_eq!(keyring().approver_key(name).is_ok(), fits);

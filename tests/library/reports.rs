@@ -107,7 +107,10 @@ fn a_report_carries_no_authority() {
     assert_refused(reader.report(TASK, &[&token], &[]), "no authority");
     assert_refused(reader.report(&token, &1, &[]), "no authority");
     let escaped = format!(r#""\u0073{}""#, &token[1..]);
-    assert_refused(review(&lead, &reader, &rewritten(&reader, 2, escaped.into())), "no authority");
+    for payload in [escaped, world.keyring.expose_json().to_string()] {
+        let report = rewritten(&reader, 2, payload.into());
+        assert_refused(review(&lead, &reader, &report), "no authority");
+    }
 }
 
 #[test]

@@ -179,6 +179,7 @@ fn json_that_readers_disagree_on_is_refused() {
         (r#"{"path": "/etc", "path": "/w"}"#, r#"key "path" is repeated"#),
         (r#"{"a": [{"b": 1, "\u0062": 2}]}"#, r#"key "b" is repeated"#),
         (r#"{"name": 1, "NAME": 2}"#, "only by case"),
+        (r#"{"Name": 1, "NAME": 2}"#, "only by case"),
         (r#"{"a": [{"ſ": 1, "s": 2}]}"#, "only by case"),
         (r#"{"n": 18446744073709551616}"#, "64 bits"),
         (r#"{"n": -9223372036854775809}"#, "64 bits"),
@@ -233,4 +234,17 @@ fn untrusted_text_cannot_steer_a_terminal() {
     {
         assert!(!message.contains(char::is_control), "{message:?}");
     }
+}
+
+#[test]
+fn the_time_is_the_systems() {
+    let before = Timestamp::from(std::time::SystemTime::now());
+    assert!(before <= Timestamp::now() && Timestamp::now() < before + HOUR);
+}
+
+#[test]
+fn an_action_shows_a_handler_its_arguments() {
+    let arguments: Arguments = parsed(r#"{"n": 1}"#);
+    assert_eq!(read().arguments(&arguments).all_arguments(), Some(&arguments));
+    assert_eq!(read().all_arguments(), None);
 }
