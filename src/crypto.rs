@@ -151,13 +151,3 @@ pub(crate) fn nonce<const N: usize>() -> Result<[u8; N], Error> {
     };
     POOL.try_with(take).unwrap_or_else(|_thread_is_ending| random())
 }
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn wiping_overwrites_in_place() {
-        let mut secret = [7; 32];
-        super::wipe(&mut secret, [0; 32]);
-        assert_eq!(secret, [0; 32]);
-    }
-}

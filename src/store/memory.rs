@@ -318,11 +318,10 @@ impl Ledger for Rows<'_> {
     }
 
     fn has_at_most(&mut self, top: &[u8], most: u64) -> Result<bool, StoreError> {
-        if self.shard.counts.get(top) > most
-            && self.shard.clock.since(self.shard.swept) >= SWEEP_PAUSE
-        {
+        let fits = |shard: &Shard| shard.counts.get(top) <= most;
+        if !fits(self.shard) && self.shard.clock.since(self.shard.swept) >= SWEEP_PAUSE {
             self.shard.sweep();
         }
-        Ok(self.shard.counts.get(top) <= most)
+        Ok(fits(self.shard))
     }
 }

@@ -159,3 +159,17 @@ fn a_sub_agent_is_passed_what_its_lead_has_left() {
     world.store.revoke(&root.id()).unwrap();
     assert_eq!(outcome(pass_down(to("worker"))), "revoked at 0");
 }
+
+#[test]
+fn passing_down_needs_a_store_only_for_counters_and_asks_any_that_there_is() {
+    let pass_down = |verifier: &Verifier, token: &Token| {
+        outcome(verifier.pass_down(&verifier.verify(&token.expose()).unwrap(), to("worker")))
+    };
+    let (world, plain) = (World::new(), mint(lead()));
+    assert_eq!(pass_down(&stateless(), &plain), "allow");
+    for counted in [lead().steps(3), lead().budget(parsed("5"))] {
+        assert_eq!(pass_down(&stateless(), &mint(counted)), "store_required at 0");
+    }
+    world.store.revoke(&plain.id()).unwrap();
+    assert_eq!(pass_down(&world.verifier, &plain), "revoked at 0");
+}

@@ -154,7 +154,8 @@ fn a_stateless_verifier_denies_whatever_needs_a_store() {
     assert_eq!(outcome(verifier.require_registered().check(&token, &call)), "store_required at 0");
 }
 
-struct Down;
+/// Answers nothing but, if it has them, a question about rows.
+struct Down(Option<Vec<HopRow>>);
 
 macro_rules! failing {
     ($($method:ident($($parameter:ty),*) -> $output:ty;)*) => {$(
@@ -176,13 +177,16 @@ impl Store for Down {
         decide(&Call<'_>) -> Verdict;
         charge(&Chain<'_>, Amount) -> Verdict;
         revoke_as_holder(&HopId, Timestamp, Timestamp) -> Verdict;
-        usage(&HopId) -> Vec<HopRow>;
+    }
+
+    fn usage(&self, _: &HopId) -> Result<Vec<HopRow>, StoreError> {
+        self.0.clone().ok_or(StoreError::new("no answer"))
     }
 }
 
 #[test]
 fn a_store_that_is_down_denies_and_is_asked_last() {
-    let verifier = Verifier::new(&keyring(), Arc::new(Down)).clock(start);
+    let verifier = Verifier::new(&keyring(), Arc::new(Down(None))).clock(start);
     let token = verifier.verify(&mint(lead().tier(1)).expose()).unwrap();
     let outcomes = [
         outcome(verifier.check(&token, &read().tier(1))),
@@ -241,4 +245,22 @@ fn only_an_under_rule_of_the_scope_confines_arguments() {
     let rules = ["Read:file under /w", "Write:n 1..5"].map(parsed);
     let verified = World::new().verify(&mint(rules.into_iter().fold(lead(), Grant::arg)));
     assert_eq!(["Read", "Write"].map(|scope| verified.confines_arguments(scope)), [true, false]);
+}
+
+#[test]
+fn usage_fails_whole_if_the_store_goes_down_halfway() {
+    let store = Arc::new(Down(Some(vec![HopRow::default()])));
+    let verifier = Verifier::new(&keyring(), store).clock(start);
+    let token = verifier.verify(&mint(lead()).expose()).unwrap();
+    assert_eq!(outcome(verifier.usage(&token)), "store_unavailable");
+}
+
+#[test]
+fn the_record_of_a_suspended_stranger_can_be_registered() {
+    let store = MemoryStore::new();
+    store.set_suspended(&agent("lead"), true).unwrap();
+    let [stranger] = store.agents().unwrap().try_into().unwrap();
+    store.register(&stranger).unwrap();
+    let [known] = store.agents().unwrap().try_into().unwrap();
+    assert_eq!([stranger.registered, known.registered, known.suspended], [false, true, true]);
 }
