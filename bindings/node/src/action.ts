@@ -36,16 +36,14 @@ export function actionIn(frame: Frame, action: Action, token = ""): Uint8Array {
 }
 
 export function writeAction(frame: Frame, action: Action, token: string): void {
-  // Read first, so that V8 knows the object's shape and need not look for its prototype.
-  const scope = (action as Action | null | undefined)?.scope;
-  const facts = plain(action, "action") as unknown as Record<string, unknown>;
+  // Asking for a prototype is slow, so only an object that looks odd is asked.
+  if ((action as Action | null | undefined)?.constructor !== Object) plain(action, "action");
   frame.text(token);
-  frame.text(text(scope, "scope"));
-  for (const name in facts) {
-    if (name === "scope") continue;
-    const fact = facts[name];
-    if (fact !== undefined && Object.prototype.hasOwnProperty.call(facts, name))
-      writeFact(frame, name, fact);
+  frame.text(text(action.scope, "scope"));
+  for (const name in action) {
+    const fact = action[name as keyof Action];
+    if (!Object.prototype.hasOwnProperty.call(action, name)) plain(action, "action");
+    else if (fact !== undefined && name !== "scope") writeFact(frame, name, fact);
   }
   frame.byte(Field.End);
 }

@@ -25,6 +25,7 @@ const SHORT_TEXT = 40;
 /** Past any input that the library takes; it only ends one that repeats a part without end. */
 const LARGEST = 2 ** 28;
 const NOT_UTF8 = 0xff;
+const encoder = new TextEncoder();
 
 export class Frame {
   /** What it starts with, and returns to after a large call. */
@@ -33,6 +34,10 @@ export class Frame {
   end = 0;
   #view = viewOf(this.home);
   readonly #homeView = this.#view;
+  /** Where a token goes. `encodeInto` is quicker than `write`, but takes no offset. */
+  readonly #firstText = this.home.subarray(4);
+  /** The last large buffer, until it is collected. Fresh pages cost more than writing to them. */
+  #spare?: WeakRef<Buffer>;
 
   reset(): void {
     this.bytes = this.home;
@@ -74,8 +79,11 @@ export class Frame {
     const start = this.end + 4;
     let { length } = text;
     if (length > SHORT_TEXT || !copyAscii(text, bytes, start)) {
-      length = bytes.write(text, start);
-      // `write` replaces half a surrogate pair in silence. The addon must refuse it.
+      length =
+        start === 4 && bytes === this.home
+          ? encoder.encodeInto(text, this.#firstText).written
+          : bytes.write(text, start);
+      // Both replace half a surrogate pair in silence. The addon must refuse it.
       if (length !== text.length && !text.isWellFormed()) bytes[start] = NOT_UTF8;
     }
     this.#view.setUint32(start - 4, length, true);
@@ -159,7 +167,11 @@ export class Frame {
 
   #grow(needed: number): void {
     if (needed > LARGEST) throw invalid("invalid input: it is far longer than 16 MiB");
-    const larger = Buffer.allocUnsafeSlow(Math.max(needed, 4 * this.end));
+    let larger = this.#spare?.deref();
+    if (larger === undefined || larger.length < needed) {
+      larger = Buffer.allocUnsafeSlow(Math.max(needed, 4 * this.end));
+      this.#spare = new WeakRef(larger);
+    }
     this.bytes.copy(larger, 0, 0, this.end);
     this.bytes = larger;
     this.#view = viewOf(larger);

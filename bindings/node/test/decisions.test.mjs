@@ -121,6 +121,9 @@ test("a fact that would be dropped or bent is refused", () => {
       () => verifier.authorize(token, { ...READ, tier: 1, ...facts }),
       invalid(/^invalid/),
     );
+  const inheriting = Object.assign(Object.create({ caller: "x" }), READ);
+  for (const action of [null, "Read", inheriting, Object.assign(new Map(), READ)])
+    assert.throws(() => verifier.authorize(token, action), invalid(/plain object/));
 });
 
 test("integers keep every digit, and ambiguous arguments are denied", () => {
