@@ -1,7 +1,7 @@
 // Usage: features.mjs BASELINE [PATTERN]
 //
 // Every feature beside the same job in Rust, and beside itself on a tenth of the input. BASELINE is
-// the program in ../shared/examples/baseline. The sides take turns, and each one's best round counts.
+// the `baseline` example of `subgrant-bindings`. The sides take turns, and the best round counts.
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";

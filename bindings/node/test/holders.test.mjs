@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 
 import { AgentKey, ApproverKey, Holder, Pending } from "subgrant";
 import { z } from "zod";
 
-import { denied, invalid, READ, world } from "./support.mjs";
+import { denied, folder, invalid, READ, world } from "./support.mjs";
 
 function boundWorld() {
   const here = world({ bound: true }, { audience: "tools" });
@@ -29,6 +31,15 @@ test("a bound token is worthless without its key", async () => {
     await verifier.admit(lead, { scope: "tools/list" }, (token) => token.subject),
     "alice",
   );
+});
+
+test("a proof outlasts the resolving of paths only if it is for a tool", () => {
+  const { verifier, lead } = boundWorld();
+  const link = join(folder(), "link");
+  symlinkSync(folder(), link);
+  const action = { ...READ, paths: [link], resolvePaths: true };
+  assert.throws(() => verifier.authorize(lead, action), denied("holder"));
+  assert.equal(verifier.authorize(lead, { ...action, tool: "read_file" }).agent, "lead");
 });
 
 test("a bound lead starts, keys and revokes its workers", async () => {

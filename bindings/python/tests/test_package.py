@@ -58,6 +58,12 @@ def test_pip_installs_from_a_git_url(install_and_run, run, package, tmp_path):
     assert install_and_run(url) == FIRST_OUTPUT
 
 
+def test_pip_installs_the_sdist(install_and_run, run, package, tmp_path):
+    run(TOOLS / "maturin", "sdist", "--out", tmp_path / "dist", cwd=package)
+    [sdist] = (tmp_path / "dist").iterdir()
+    assert install_and_run(sdist) == FIRST_OUTPUT
+
+
 def test_the_other_snippets_run_in_order(run, tmp_path):
     assert OTHER_SNIPPETS
     run(sys.executable, "-W", "error", "-c", "\n".join(OTHER_SNIPPETS), cwd=tmp_path)

@@ -142,9 +142,9 @@ class Holder:
         """Makes a narrower child token, offline."""
     def spawn(self, *, agent: str, **terms: Unpack[Terms]) -> Holder:
         """Makes a narrower child and its holder. Name a bound one below its lead: `lead/reader`."""
-    def prove(self, scope: str, *, audience: str = "", **facts: Unpack[Facts]) -> str:
+    def prove(self, scope: str, *, audience: str = ..., **facts: Unpack[Facts]) -> str:
         """The proof for one call at the verifier named `audience`."""
-    def prove_revocation(self, hop: str, *, audience: str = "") -> str:
+    def prove_revocation(self, hop: str, *, audience: str = ...) -> str:
         """The proof that `Verifier.revoke` asks of a bound token."""
     def report(self, payload: object, *, task: str, receipts: Many[str] | None = None) -> str:
         """Signs the result of `task` for a lead above."""
@@ -281,7 +281,7 @@ class Pending:
     """One action that waits for its subject. An agent chose its text: escape it to show it."""
 
     @staticmethod
-    def of(token: _AnyToken, scope: str, *, audience: str = "", **facts: Unpack[Facts]) -> Pending:
+    def of(token: _AnyToken, scope: str, *, audience: str = ..., **facts: Unpack[Facts]) -> Pending:
         """The request for an action that has not been tried yet, to approve it offline."""
     @staticmethod
     def from_json(text: str) -> Pending: ...
