@@ -11,13 +11,16 @@ use crate::wire::Kind;
 
 /// No credential is shorter: each holds 32 secret bytes.
 const CREDENTIAL_CHARS: usize = 43;
+const KEY_DIGITS: usize = 2 * MAC_BYTES;
 
 /// Replaces whatever looks like a token, key, proof or approval.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    let mut secrets: Vec<_> = find_all(text.as_bytes()).collect();
-    if secrets.is_empty() {
+    let bytes = text.as_bytes();
+    if !is_in(bytes) {
         return text.into();
     }
+    // Beside one credential, any secret may be a root key whose entry was damaged.
+    let mut secrets: Vec<_> = prefixed(bytes).chain(hex_secrets(bytes)).collect();
     secrets.sort_by_key(|secret| secret.start);
     let (mut shown, mut done) = (String::new(), 0);
     for secret in secrets {
@@ -36,11 +39,9 @@ pub fn holds_credential(text: &str) -> bool {
 }
 
 pub(crate) fn is_in(bytes: &[u8]) -> bool {
-    bytes.len() >= CREDENTIAL_CHARS && find_all(bytes).next().is_some()
-}
-
-fn find_all(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    prefixed(text).chain(root_keys(text))
+    bytes.len() >= CREDENTIAL_CHARS
+        && (prefixed(bytes).next().is_some()
+            || hex_secrets(bytes).any(|digits| is_root_key(bytes, &digits)))
 }
 
 /// Each run of base64url characters that follows a credential's prefix.
@@ -63,21 +64,27 @@ fn prefixed(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
         .filter(|secret| secret.len() >= CREDENTIAL_CHARS)
 }
 
-/// The digits of each secret in a keyring's JSON, however that is spaced or escaped. A root key
-/// has no prefix, so it is known by the members before it: other secrets are none of our business.
-fn root_keys(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    const MEMBERS_BYTES: usize = 160;
+/// Each run of hex digits, half a key long or more, that closely follows the word `secret`.
+fn hex_secrets(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     const GAP_BYTES: usize = 16;
     static SECRET: LazyLock<memmem::Finder<'_>> = LazyLock::new(|| memmem::Finder::new("secret"));
-    let is_key_id = |word: &[u8]| word.len() == 8 && word.iter().all(u8::is_ascii_hexdigit);
     SECRET.find_iter(text).filter_map(move |at| {
         let name_end = at + SECRET.needle().len();
         let start =
             name_end + text[name_end..].iter().take(GAP_BYTES).position(u8::is_ascii_hexdigit)?;
-        let digits = start..start + 2 * MAC_BYTES;
-        text.get(digits.clone()).filter(|digits| digits.iter().all(u8::is_ascii_hexdigit))?;
-        let members = &text[at.saturating_sub(MEMBERS_BYTES)..at];
-        let mut quoted = members.split(|byte| br#""'\"#.contains(byte));
-        (quoted.clone().any(is_key_id) && quoted.any(|word| word == b"created")).then_some(digits)
+        let digits = text[start..].iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
+        (digits >= KEY_DIGITS / 2).then_some(start..start + digits)
     })
+}
+
+/// A root key has no prefix, so it is known by the members before it in a keyring's JSON, however
+/// that is spaced or escaped. Other secrets are none of our business.
+fn is_root_key(text: &[u8], digits: &Range<usize>) -> bool {
+    const MEMBERS_BYTES: usize = 180;
+    let is_key_id = |word: &[u8]| word.len() == 8 && word.iter().all(u8::is_ascii_hexdigit);
+    let members = &text[digits.start.saturating_sub(MEMBERS_BYTES)..digits.start];
+    let mut quoted = members.split(|byte| br#""'\"#.contains(byte));
+    digits.len() >= KEY_DIGITS
+        && quoted.clone().any(is_key_id)
+        && quoted.any(|word| word == b"created")
 }

@@ -111,3 +111,14 @@ fn a_keyring_in_the_wrong_place_is_hidden() {
         assert!(!text::holds_credential(&others), "{others}");
     }
 }
+
+#[test]
+fn a_damaged_entry_is_hidden_with_the_rest_of_its_keyring() {
+    let (whole, half) = ("ab".repeat(32), "cd".repeat(16));
+    let keyring = |first: &str, second: &str| {
+        let damaged = format!(r#"{{"id": "?", "secret": "{first}", "secret": "{}"}}"#, &half[1..]);
+        format!(r#"[{damaged}, {{"id": "0000000a", "created": "today", "secret": "{second}"}}]"#)
+    };
+    assert_eq!(text::redact(&keyring(&half, &whole)), keyring("[redacted]", "[redacted]"));
+    assert_eq!(text::redact(&keyring(&half, "none")), keyring(&half, "none"));
+}
