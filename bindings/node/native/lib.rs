@@ -2,7 +2,7 @@
 //!
 //! Keys, holders and stores cross as opaque handles, and plain data comes in a frame and goes back
 //! as JSON. `src/native.ts` declares this interface.
-#![cfg_attr(test, expect(dead_code, reason = "`#[napi]` registers no function in a test build"))]
+#![cfg_attr(test, allow(dead_code, reason = "`#[napi]` registers no function in a test build"))]
 
 mod action;
 mod background;
