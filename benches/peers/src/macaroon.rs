@@ -46,7 +46,7 @@ fn clears(caveat: &[u8], request: Request, now: u64) -> Option<bool> {
     Some(match str::from_utf8(caveat).ok()?.split_once('=')? {
         ("agent", _) => true,
         ("scopes", scopes) => scopes.split(',').any(|scope| scope == request.scope),
-        ("tier", tier) => request.tier <= tier.parse().ok()?,
+        ("tier", tier) => request.tier <= tier.parse::<u8>().ok()?,
         ("workspace", directory) => crate::is_under(directory, request.path),
         ("expires", expires) => now < expires.parse().ok()?,
         _ => false,
