@@ -209,6 +209,7 @@ fn a_credential_in_the_wrong_place_reaches_no_error_denial_or_record() {
     }
     assert!(!text::holds_credential(&format!("subg1_{}", "a".repeat(42))));
     assert!(text::holds_credential(&format!("subg1_{}", "a".repeat(43))));
+    assert!(!text::holds_credential(&format!("other1_{}", "a".repeat(43))));
 }
 
 #[test]
