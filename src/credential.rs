@@ -77,14 +77,13 @@ fn hex_secrets(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// A root key has no prefix, so it is known by the members before it in a keyring's JSON, however
-/// that is spaced or escaped. Other secrets are none of our business.
+/// A root key has no prefix, so it is known by the members before it in a keyring, as JSON or as a
+/// console prints it. Other secrets are none of our business.
 fn is_root_key(text: &[u8], digits: &Range<usize>) -> bool {
-    const MEMBERS_BYTES: usize = 180;
+    const MEMBERS_BYTES: usize = 320;
     let is_key_id = |word: &[u8]| word.len() == 8 && word.iter().all(u8::is_ascii_hexdigit);
     let members = &text[digits.start.saturating_sub(MEMBERS_BYTES)..digits.start];
-    let mut quoted = members.split(|byte| br#""'\"#.contains(byte));
     digits.len() >= KEY_DIGITS
-        && quoted.clone().any(is_key_id)
-        && quoted.any(|word| word == b"created")
+        && members.split(|byte| br#""'\"#.contains(byte)).any(is_key_id)
+        && memmem::find(members, b"created").is_some()
 }
