@@ -5,14 +5,24 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString};
 use subgrant::limits;
 use subgrant_bindings::Room;
 
-use crate::convert::module;
+use crate::convert::{Argument, module};
+use crate::error::Error;
+use crate::json;
 
 /// `copy.deepcopy`, which for plain data would take many times as long as the decision.
 #[pyfunction]
 #[pyo3(name = "_deepcopy")]
 pub fn deepcopy(value: Bound<'_, PyAny>) -> PyResult<Bound<'_, PyAny>> {
-    plain(value.clone(), 0, &mut Room::default())
-        .map_or_else(|| module!(value.py(), "copy")?.call_method1("deepcopy", (&value,)), Ok)
+    if let Some(copy) = plain(value.clone(), 0, &mut Room::default()) {
+        return Ok(copy);
+    }
+    module!(value.py(), "copy")?.call_method1("deepcopy", (&value,)).or_else(|error| {
+        match json::read(Argument::new("arguments", &value)) {
+            // Too deep to copy is too deep to allow: leave it to the verifier, which audits that.
+            Err(Error::Library(_)) => Ok(value),
+            _ => Err(error),
+        }
+    })
 }
 
 /// None unless it is all dicts, lists and scalars, with no subclass and within JSON's limits.
@@ -37,6 +47,8 @@ fn plain<'py>(
     let copy = value.cast_exact::<PyDict>().ok()?.copy().ok()?;
     room.items::<()>(copy.len()).ok()?;
     for (key, item) in copy.iter().filter(|(_, item)| !is_scalar(item)) {
+        // Another kind of key may hash differently now, and so grow the dict under the loop.
+        let key = key.cast_exact::<PyString>().ok()?;
         copy.set_item(key, plain(item, depth + 1, room)?).ok()?;
     }
     Some(copy.into_any())

@@ -1,5 +1,6 @@
 //! JSON values to and from Python's.
 
+use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use serde::Serialize;
@@ -53,7 +54,12 @@ fn read_nested(argument: Argument<'_, '_>, depth: usize, room: &mut Room) -> Res
         }
         Ok(Value::from_iter(entries))
     } else {
-        let plain = module!(value.py(), "subgrant._plain")?.call_method1("plain", (value,))?;
+        let plain = match module!(value.py(), "subgrant._plain")?.call_method1("plain", (value,)) {
+            Err(error) if error.is_instance_of::<PyKeyError>(value.py()) => {
+                return Err(argument.invalid("has two fields of one name"));
+            }
+            plain => plain?,
+        };
         if plain.is_none() {
             return Err(argument.is_not("a value that JSON can hold exactly"));
         }

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 from datetime import date
 from enum import Enum
 from pathlib import Path
+from typing import AnyStr, Generic
 
 import pytest
-from pydantic import AnyUrl, BaseModel, Field
+from pydantic import AnyUrl, BaseModel, ConfigDict, Field, TypeAdapter
 from subgrant import DeniedError, Holder, Pending, ReportError, Store, Verifier, guard, use
 
 
@@ -300,6 +301,49 @@ def test_an_argument_that_contains_itself_is_denied(mint, own_name):
     cycle += [cycle, cycle]
     with use(mint()):
         assert reason(own_name, cycle) == "argument"
+
+
+@pytest.mark.parametrize("depth", [70, 5000])
+def test_an_argument_too_deep_to_copy_is_denied(mint, own_name, depth):
+    with use(mint()):
+        assert reason(own_name, functools.reduce(lambda x, _: [x], range(depth), [])) == "argument"
+
+
+def test_a_key_whose_hash_has_changed_is_a_type_error(mint, own_name):
+    @dataclass(unsafe_hash=True)
+    class Key:
+        number: int
+
+    key = Key(1)
+    argument = {key: []}
+    key.number = 2
+    with use(mint()), pytest.raises(TypeError):
+        own_name(argument)
+
+
+def test_an_extra_cannot_stand_in_for_a_field(mint, own_name):
+    class Payment(BaseModel, extra="allow"):
+        to: str = Field(alias="payee")
+
+    with use(mint()):
+        assert reason(own_name, Payment(payee="eve", memo="rent")) is None
+        assert reason(own_name, Payment(payee="eve", to="bob")) == "argument"
+
+
+def test_the_extras_of_a_dataclass_are_checked(mint, keyring):
+    @dataclass
+    class Letter(Generic[AnyStr]):
+        __pydantic_config__ = ConfigDict(extra="allow")
+        to: AnyStr
+
+    records = []
+    verifier = Verifier.stateless(keyring, on_decision=records.append)
+    send = guard(verifier, name="send", log_arguments=["letter"])(lambda letter: None)
+    with use(mint()):
+        send(Letter[str]("bob"))
+        send(TypeAdapter(Letter).validate_python({"to": "bob", "bcc": "eve"}))
+    seen = [record["action"]["arguments"]["letter"] for record in records]
+    assert seen == [{"to": "bob"}, {"to": "bob", "bcc": "eve"}]
 
 
 def test_an_argument_under_a_directory_cannot_reach_the_home_folder(mint, own_name, tmp_path):
