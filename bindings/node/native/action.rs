@@ -22,6 +22,7 @@ const PROOF: u8 = 12;
 const APPROVAL: u8 = 13;
 const AT: u8 = 14;
 const DRY_RUN: u8 = 15;
+const UNREADABLE: u8 = 16;
 
 #[derive(Default)]
 pub struct Call<'a> {
@@ -31,6 +32,8 @@ pub struct Call<'a> {
     resolve_paths: bool,
     /// They may be large, so they are read last and on the thread that decides.
     unread_arguments: Option<&'a [u8]>,
+    /// Why JavaScript could not even write the arguments.
+    unreadable: Option<&'a str>,
 }
 
 impl<'a> Call<'a> {
@@ -65,6 +68,7 @@ impl<'a> Call<'a> {
                 APPROVAL => facts.approval = Some(frame.text()?.into()),
                 AT => facts.at = Some(frame.text()?.parse()?),
                 DRY_RUN => facts.dry_run = true,
+                UNREADABLE => self.unreadable = Some(frame.text()?),
                 _ => return Err(broken()),
             }
         }
@@ -81,8 +85,9 @@ impl<'a> Call<'a> {
     /// are denied and audited like any other call.
     #[inline]
     pub fn decide(&mut self, verifier: &Verifier, own: &OwnFiles) -> Fallible<Option<Denial>> {
-        if let Err(error) = self.read_arguments() {
-            let denial = Denial::new(Reason::Argument, error.to_string());
+        let unread = self.read_arguments().err().map(|error| error.to_string());
+        if let Some(why) = unread.as_deref().or(self.unreadable) {
+            let denial = Denial::new(Reason::Argument, why);
             return Ok(Some(verifier.refuse(self.token, &self.facts.action(self.scope), denial)));
         }
         Ok(if self.resolve_paths {

@@ -16,7 +16,7 @@ use crate::action::{Call, with_action};
 use crate::background::{Answer, answer};
 use crate::convert::{data, options};
 use crate::failure::{Fallible, attempt};
-use crate::frame::Frame;
+use crate::frame::{Frame, invalid};
 use crate::hooks::{Callback, Hooks};
 use crate::keys::Keyring;
 use crate::report::Report;
@@ -225,7 +225,7 @@ impl Verifier {
 }
 
 impl Shared {
-    fn new(keys: Keys, store: Option<&Store>, settings: Settings) -> Fallible<Self> {
+    fn new(keys: Keys, store: Option<&Store>, mut settings: Settings) -> Fallible<Self> {
         let mut verifier = match store {
             Some(store) => subgrant::Verifier::new(keys.current()?, store.store.clone()),
             None => subgrant::Verifier::stateless(keys.current()?),
@@ -239,6 +239,10 @@ impl Shared {
         }
         if let Some(now) = settings.now {
             verifier = verifier.clock(move || now);
+        }
+        // The working directory may change.
+        for path in settings.protect.iter_mut().chain(&mut settings.audit_log) {
+            *path = std::path::absolute(&path).map_err(|why| invalid("path", &why.to_string()))?;
         }
         let log = settings.audit_log.as_ref().map(|path| Arc::new(AuditLog::at(path)));
         if let Some(log) = log.clone() {

@@ -26,7 +26,21 @@ const enum Field {
   Approval,
   At,
   DryRun,
+  Unreadable,
 }
+
+/** The facts that `null` leaves unstated, as `undefined` leaves any. */
+const NULLABLE = [
+  "tool",
+  "tier",
+  "paths",
+  "recursive",
+  "cost",
+  "caller",
+  "proof",
+  "approval",
+  "at",
+];
 
 /** Writes an action, and gives its bytes. */
 export function actionIn(frame: Frame, action: Action, token = ""): Uint8Array {
@@ -49,7 +63,7 @@ export function writeAction(frame: Frame, action: Action, token: string): void {
 }
 
 function writeFact(frame: Frame, name: string, fact: unknown): void {
-  if (fact === null && name !== "args") return;
+  if (fact === null && NULLABLE.includes(name)) return;
   switch (name) {
     case "tier":
       frame.byte(Field.Tier);
@@ -96,6 +110,9 @@ function writeFact(frame: Frame, name: string, fact: unknown): void {
       break;
     case "at":
       writeText(frame, Field.At, time(fact as Time, name));
+      break;
+    case "unreadable":
+      writeText(frame, Field.Unreadable, text(fact, name));
       break;
     default:
       throw invalid(`invalid action: it has no fact called ${addon.quote(name)}`);

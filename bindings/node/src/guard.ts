@@ -48,6 +48,8 @@ const OPTIONS = [
   "cost",
 ];
 
+const DENIAL_IF_ANY = { allow: (): undefined => undefined, deny: (denial: Denial) => denial };
+
 /**
  * Wraps `tool` so that it runs only if the token from `withToken` allows the call, and on a copy
  * of the arguments that were checked. The wrapper has the tool's type, name, length and
@@ -61,27 +63,43 @@ export function guard<F extends Tool>(
   if (!(verifier instanceof Verifier) || typeof tool !== "function") {
     throw invalid("a guard takes a Verifier, its options and a function");
   }
-  const callOf = describe(options, tool.name);
+  const { named, callOf } = describe(options, tool.name);
 
   function run(receiver: unknown, agent: Current, { action, parameters }: Call): unknown {
     const work = (): unknown => tool.apply(receiver, parameters as never[]);
     return agent.receipts ? withReceipt(verifier, agent, action, work) : work();
   }
 
+  /** A model chose the arguments, so a call that fails before its decision is audited too. */
+  function failedCall(error: unknown): Action {
+    if (!(error instanceof SubgrantError) || error.code !== "invalid") throw error;
+    return { ...named, unreadable: error.message };
+  }
+
   function guarded(this: unknown, ...parameters: never[]): unknown {
     const agent = current();
-    const call = callOf(parameters, agent);
-    const denial = verifier.denialOf(agent.credential ?? "", call.action);
+    let call, denial;
+    try {
+      call = callOf(parameters, agent);
+      denial = verifier.denialOf(agent.credential ?? "", call.action);
+    } catch (error) {
+      verifier.denialOf(agent.credential ?? "", failedCall(error));
+      throw error;
+    }
     return denial ? refuse(agent, denial) : run(this, agent, call);
   }
 
   async function guardedAsync(this: unknown, ...parameters: never[]): Promise<unknown> {
     const agent = current();
-    const call = callOf(parameters, agent);
-    return verifier.decide(agent.credential ?? "", call.action, {
-      allow: () => run(this, agent, call),
-      deny: (denial) => refuse(agent, denial),
-    });
+    let call, denial;
+    try {
+      call = callOf(parameters, agent);
+      denial = await verifier.decide(agent.credential ?? "", call.action, DENIAL_IF_ANY);
+    } catch (error) {
+      await verifier.decide(agent.credential ?? "", failedCall(error), DENIAL_IF_ANY);
+      throw error;
+    }
+    return denial ? refuse(agent, denial) : run(this, agent, call);
   }
 
   const isAsync = types.isAsyncFunction(tool) && !types.isGeneratorFunction(tool);
@@ -93,11 +111,11 @@ export function guard<F extends Tool>(
   return Object.assign(wrapper, tool);
 }
 
-/** Checks the options once, and gives the function that describes each call. */
+/** Checks the options once, and gives the tool's names and the function that describes each call. */
 function describe<Args>(
   options: GuardOptions<Args>,
   name: string,
-): (given: unknown[], agent: Current) => Call {
+): { named: Action; callOf: (given: unknown[], agent: Current) => Call } {
   if (!Object.keys(plain(options, "options")).every((option) => OPTIONS.includes(option)))
     throw invalid(`invalid options: a guard takes only ${OPTIONS.join(", ")}`);
   const { scope, tier, recursive, classes, logArgs, params, context, paths, cost } = options;
@@ -108,7 +126,7 @@ function describe<Args>(
   if (paths !== undefined && typeof paths !== "function") list(paths, "paths");
   const checked = params?.length ?? 1;
 
-  return (given, { proof, approval, caller }) => {
+  const callOf = (given: unknown[], { proof, approval, caller }: Current): Call => {
     if (given.length > checked + (context === true ? 1 : 0)) {
       throw invalid(
         "the call has more arguments than the guard checks: name them in `params`, or set `context`",
@@ -134,6 +152,7 @@ function describe<Args>(
     };
     return { action, parameters };
   };
+  return { named: { scope, tool }, callOf };
 }
 
 function argumentsOf(parameters: unknown[], names: readonly string[] | undefined): object {

@@ -73,6 +73,8 @@ export interface Action {
   paths?: readonly string[];
   /** @internal For a guard: the arguments that hold the paths. */
   pathArgs?: readonly string[];
+  /** @internal For a guard: why the arguments could not be read, which denies the call. */
+  unreadable?: string;
   /** Resolves `paths` and `under` rules through symlinks first, as a guard does. */
   resolvePaths?: boolean;
   /** False if it does not reach into the directories that it names. */

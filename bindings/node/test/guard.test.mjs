@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { mkdirSync, symlinkSync } from "node:fs";
+import { mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { join, relative } from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -48,6 +48,33 @@ test("with no token the tool does not run, and that is audited", async () => {
   );
   assert.throws(() => withToken(token, () => withToken(undefined, tool)), none);
   assert.deepEqual(records, ["deny", "deny", "deny"]);
+});
+
+test("a call whose arguments cannot be read is audited", async () => {
+  const reasons = [];
+  const audit = (record) => reasons.push(record.reason);
+  const { token, verifier, keyring } = world({ bound: true }, { audit });
+  const holder = Holder.of(token, { keys: [keyring.agentKey("lead")] });
+  const deep = `{"a": ${"[".repeat(200)}${"]".repeat(200)}}`;
+  for (const tool of [() => assert.fail(), async () => assert.fail()]) {
+    for (const json of [deep, '{"a": 1, "A": 2}', '{"a": 1e999}', "7"]) {
+      const call = async () => guard(verifier, READ, tool)(JSON.parse(json));
+      await assert.rejects(withToken(holder, call), invalid(/./));
+      assert.deepEqual(reasons.splice(0), ["argument"]);
+    }
+  }
+});
+
+test("a verifier's files stay put when the working directory changes", (t) => {
+  const [before, first, second] = [process.cwd(), folder(), folder()];
+  t.after(() => process.chdir(before));
+  process.chdir(first);
+  const { token, verifier } = world({}, { protect: ["secrets"], auditLog: "audit.jsonl" });
+  process.chdir(second);
+  const read = guard(verifier, { ...READ, paths: ["path"] }, () => assert.fail());
+  for (const path of [join(first, "secrets/key"), join(first, "audit.jsonl")])
+    assert.throws(() => withToken(token, () => read({ path })), denied("workspace"));
+  assert.deepEqual([readdirSync(first).includes("audit.jsonl"), readdirSync(second)], [true, []]);
 });
 
 test("concurrent agents never see each other's token", async () => {
