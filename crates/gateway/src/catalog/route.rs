@@ -13,6 +13,8 @@ use crate::Call;
 use crate::call::QUERY;
 
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+/// `matchit` panics on more.
+const MOST_CAPTURES: usize = 25;
 
 /// The routes of each method.
 #[derive(Debug, Clone, Default)]
@@ -49,6 +51,7 @@ impl Routes {
             pattern.matches('*').count() == pattern.matches("{*").count(),
             "a wildcard is written {*name}",
         )?;
+        require(pattern.matches('{').count() <= MOST_CAPTURES, "a route has at most 25 captures")?;
         require(
             entry.base.iter().all(|base| base.starts_with('/')),
             "base must be an absolute directory",

@@ -55,6 +55,16 @@ fn a_mistake_names_its_line_and_cause() {
 }
 
 #[test]
+fn a_route_has_at_most_25_captures() {
+    let with = |count| {
+        let path: String = (0..count).map(|index| format!("/{{p{index}}}")).collect();
+        format!("[routes.\"GET {path}\"]\nscope = \"a\"").parse::<Catalog>()
+    };
+    with(25).unwrap();
+    assert!(with(26).unwrap_err().to_string().contains("at most 25 captures"));
+}
+
+#[test]
 fn the_example_catalogs_load() {
     let examples =
         std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/catalogs")).unwrap();
