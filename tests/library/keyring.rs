@@ -95,13 +95,16 @@ fn a_keyring_in_the_wrong_place_is_hidden() {
     let file: serde_json::Value = pretty.parse().unwrap();
     let console = pretty.replace("\"created\"", "created").replace('"', "'");
     let escaped_twice = format!("{:?}", format!("{:?}", pretty.replace("  ", "    ")));
-    for json in [pretty.to_string(), file.to_string(), console, escaped_twice] {
+    let fit_a_purpose = [pretty.to_string(), file.to_string(), format!("{:?}", *pretty), console];
+    for json in fit_a_purpose.iter().chain([&escaped_twice]) {
         let hidden = (file["keys"].as_array().unwrap().iter()).fold(json.clone(), |json, key| {
             json.replace(key["secret"].as_str().unwrap(), "[redacted]")
         });
-        assert_eq!(text::redact(&json), hidden);
+        assert_eq!(text::redact(json), hidden);
     }
-    assert_refused(mint(lead()).delegate(to("w").purpose(&*pretty)), "holds a token or key");
+    for json in fit_a_purpose {
+        assert_refused(mint(lead()).delegate(to("w").purpose(json)), "holds a token or key");
+    }
     let digits = "ab".repeat(32);
     for others in [
         format!(r#"{{"id": "0000000a", "secret": "{digits}"}}"#),
